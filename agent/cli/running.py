@@ -1,0 +1,23 @@
+"""What every command does before it starts and when it fails."""
+
+import os
+import sys
+
+import click
+
+from agent.errors import InputError, PlantgateError
+
+
+def run_command(command: click.Command) -> None:
+    # Our matrices are small: more BLAS threads only spin, and make sums differ between machines.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        command()
+    except PlantgateError as error:
+        click.echo(error, err=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        if not error.filename:
+            raise
+        click.echo(f"{error.filename}: {error.strerror}.", err=True)
+        sys.exit(InputError.exit_status)

@@ -1,0 +1,77 @@
+"""From parsed TOML to typed settings, finding every mistake where msgspec alone stops at the first."""
+
+import difflib
+import re
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from agent.config.values import Duration, Section, Size
+
+_PLAIN_WORDS = {"int": "a whole number", "float": "a number", "str": "text in quotes", "bool": "true or false"}
+_PLAIN_WORDS |= {"array": "a list in [brackets]", "object": "a table"}
+_UNUSABLE: Any = object()
+
+
+class Converter:
+    """Keeps what is sound, so that later checks can look at it, and lists the rest in `mistakes`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.mistakes: list[tuple[str, str]] = []
+
+    def convert(self, value: Any, kind: Any, key: str = "") -> Any:
+        try:
+            return msgspec.convert(value, kind, dec_hook=self._parse)
+        except msgspec.ValidationError as error:
+            kind = _without_none(kind)
+            if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Section):
+                return self._section(value, kind, key)
+            if isinstance(value, dict) and typing.get_origin(kind) is dict:
+                inner = typing.get_args(kind)[1]
+                entries = {name: self.convert(entry, inner, f"{key}.{name}") for name, entry in value.items()}
+                return {name: entry for name, entry in entries.items() if entry is not _UNUSABLE}
+            self.mistakes.append((key, _explained(error, value, kind)))
+            return _UNUSABLE
+
+    def _section(self, table: Mapping[str, Any], kind: type[Section], key: str) -> Any:
+        prefix = f"{key}." if key else ""
+        fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+        sound = {}
+        for name, value in table.items():
+            if name not in fields:
+                near = difflib.get_close_matches(name.lower(), fields, 1)
+                hint = f'Did you mean "{near[0]}"?' if near else f"The keys here are {', '.join(fields)}"
+                self.mistakes.append((prefix + name, f"unknown key. {hint}"))
+            elif (converted := self.convert(value, fields[name].type, prefix + name)) is not _UNUSABLE:
+                sound[fields[name].name] = converted
+        required = [field for field in fields.values() if field.required]
+        self.mistakes += [
+            (prefix + field.encode_name, "missing. Add it") for field in required if field.name not in table
+        ]
+        return kind(**sound) if all(field.name in sound for field in required) else _UNUSABLE
+
+    def _parse(self, kind: type, value: Any) -> Any:
+        if issubclass(kind, Duration | Size):
+            return kind.parse(value)
+        if not isinstance(value, str) or not value:
+            raise ValueError("it must be a path in quotes")
+        return self._folder / value
+
+
+def _without_none(kind: Any) -> Any:
+    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+        return next(option for option in typing.get_args(kind) if option is not types.NoneType)
+    return kind
+
+
+def _explained(error: msgspec.ValidationError, value: Any, kind: Any) -> str:
+    if typing.get_origin(kind) is Literal:
+        *others, last = map(str, typing.get_args(kind))
+        return f'"{value}" is not one of the choices. Use {", ".join(others)} or {last}'
+    message = str(error).replace(" | null", "").split(" - at `")[0].replace("Expected", "expected")
+    return re.sub(r"`(\w+)`", lambda match: _PLAIN_WORDS.get(match[1], match[0]), message)

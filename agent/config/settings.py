@@ -1,0 +1,81 @@
+"""The whole config."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from msgspec import field
+
+from agent.clock import Clock
+from agent.config import outputs, sources, storage, targets, web
+from agent.config.outputs import Outputs
+from agent.config.sources import Source, Tag
+from agent.config.storage import Lab, Storage
+from agent.config.targets import Designer, Target
+from agent.config.values import Duration, Section, zone_named
+from agent.config.web import Alarms, Web
+
+MAX_TAGS = 50_000
+MAX_TARGETS = 100
+
+
+class Plant(Section, frozen=True):
+    name: str = "plant"
+    timezone: str = "UTC"
+    data_dir: Path = Path("/var/lib/plantgate")
+    bin: Duration = Duration(60)
+    tag_lists: tuple[Path, ...] = ()  # spreadsheets with a row for each further tag
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return zone_named(self.timezone)
+
+
+class Simulation(Section, frozen=True):
+    """Runs the daemon on the simulator's clock. `plantgate simulate` writes this table."""
+
+    speed: float
+    start: float
+    anchor: float
+
+
+class Config(Section, frozen=True):
+    plant: Plant = field(default_factory=Plant)
+    sources: dict[str, Source] = {}
+    tags: dict[str, Tag] = {}
+    targets: dict[str, Target] = {}
+    designer: Designer = field(default_factory=Designer)
+    outputs: Outputs = field(default_factory=Outputs)
+    storage: Storage = field(default_factory=Storage)
+    lab: Lab = field(default_factory=Lab)
+    web: Web = field(default_factory=Web)
+    alarms: Alarms = field(default_factory=Alarms)
+    simulation: Simulation | None = None
+
+    @property
+    def clock(self) -> Clock:
+        return (
+            Clock(self.simulation.speed, self.simulation.start, self.simulation.anchor) if self.simulation else Clock()
+        )
+
+
+def mistakes(config: Config) -> Iterator[tuple[str, str]]:
+    """Each key that is wrong in the light of the others, with a hint."""
+    try:
+        zone_named(config.plant.timezone)
+    except ValueError as error:
+        yield "plant.timezone", str(error)
+    durations = {"plant.bin": config.plant.bin, "designer.every": config.designer.every}
+    for key, seconds in (durations | {"designer.budget": config.designer.budget}).items():
+        if seconds < 1:
+            yield key, 'it must be at least "1s"'
+    for key, count, limit in (("tags", len(config.tags), MAX_TAGS), ("targets", len(config.targets), MAX_TARGETS)):
+        if count > limit:
+            yield key, f"there are {count:,}, and the limit is {limit:,}. Share them between gateways"
+    if config.simulation and not config.simulation.speed > 0:
+        yield "simulation.speed", "it must be above zero"
+    yield from sources.mistakes(config.sources, config.tags)
+    yield from targets.mistakes(config.targets, config.tags)
+    yield from outputs.mistakes(config.outputs, config.sources, config.targets)
+    yield from storage.mistakes(config.storage, config.lab)
+    yield from web.mistakes(config.web, config.alarms)

@@ -1,0 +1,44 @@
+"""The kinds of value that settings are made of."""
+
+import re
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400, "y": 365 * 86400}
+_BYTES = {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of the config. Unknown keys are errors."""
+
+
+class Duration(float):
+    """Seconds, written with a unit: `10s`, `5min`, `8h`."""
+
+    @classmethod
+    def parse(cls, text: Any) -> "Duration":
+        return cls(_quantity(text, _SECONDS, 'a duration. Write a number and a unit, such as "10s", "5min" or "8h"'))
+
+
+class Size(int):
+    """Bytes, written with a unit: `500MB`, `4GB`."""
+
+    @classmethod
+    def parse(cls, text: Any) -> "Size":
+        return cls(_quantity(text, _BYTES, 'a size. Write a number and a unit, such as "500MB" or "4GB"'))
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'"{name}" is not a time zone. Use a name such as "Europe/Madrid" or "UTC"') from None
+
+
+def _quantity(text: Any, units: dict[str, Any], expected: str) -> float:
+    match = re.fullmatch(r"\s*(\d{1,12}(?:\.\d+)?)\s*([A-Za-z]+)\s*", text) if isinstance(text, str) else None
+    if not match or match[2] not in units:
+        raise ValueError(f'"{text}" is not {expected}')
+    return float(float(match[1]) * units[match[2]])

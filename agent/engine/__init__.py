@@ -1,0 +1,1 @@
+"""Pairs, scores, learns and blends, with no clock and no I/O."""

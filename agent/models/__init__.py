@@ -1,0 +1,1 @@
+"""The estimating methods, behind one small contract."""

@@ -1,0 +1,1 @@
+"""Gives estimates back to the control system."""

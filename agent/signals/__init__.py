@@ -1,0 +1,1 @@
+"""From readings to bins, windows and lag features."""

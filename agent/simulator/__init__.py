@@ -1,0 +1,1 @@
+"""A pretend plant on real sockets."""

@@ -1,0 +1,1 @@
+"""Runs slow jobs in a child process."""

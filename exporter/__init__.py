@@ -1,0 +1,1 @@
+"""Trains networks offline and writes them as bundles for the gateway."""
