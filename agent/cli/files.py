@@ -1,0 +1,69 @@
+"""The options of every command that reads process or lab files."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from agent.cli.options import DURATION
+from agent.config.values import zone_named
+from agent.tables.options import LAB_ROLES, PROCESS_ROLES, ReadOptions
+
+_ROLES = (*PROCESS_ROLES, *LAB_ROLES)
+
+
+def _zone(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        return None if name is None else zone_named(name).key
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
+def _columns(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    columns = {role.strip().lower(): name for role, _, name in (pair.partition("=") for pair in pairs)}
+    if not all(role in _ROLES and name for role, name in columns.items()):
+        raise click.BadParameter(f"write ROLE=NAME, where the role is one of {', '.join(_ROLES)}.")
+    return columns
+
+
+_OPTIONS = (
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        callback=_zone,
+        help="The zone of times without an offset, such as Europe/Madrid. Default: the config's, else UTC.",
+    ),
+    click.option("--lab-timezone", metavar="ZONE", callback=_zone, help="The lab file's zone, if it differs."),
+    click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates such as 03/04/2026."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="For numbers such as 1,234."),
+    click.option("--encoding", metavar="NAME", help="Such as cp1251, if names come out garbled."),
+    click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),
+    click.option(
+        "--column",
+        "columns",
+        metavar="ROLE=NAME",
+        multiple=True,
+        callback=_columns,
+        help=f"Which column is which. Roles: {', '.join(_ROLES)}.",
+    ),
+    click.option("--max-hold", type=DURATION, help="How long a value that is written only on change stands."),
+    click.option("--target", "targets", metavar="NAME", multiple=True, help="Read only this lab column or analysis."),
+    click.option("--point", metavar="NAME", help="Read only this sample point's lab results."),
+    click.option("--lab-delay", type=DURATION, help="From sampled to reported, if the file does not say. Default: 2h."),
+)
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds every reading option, and passes them on as one argument, `options`."""
+
+    @functools.wraps(command)
+    def with_options(*arguments: Any, **given: Any) -> None:
+        options = ReadOptions(**{option.name: given.pop(option.name) for option in fields(ReadOptions)})
+        command(*arguments, options=options, **given)
+
+    decorated: Callable[..., None] = with_options
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated

@@ -1,0 +1,28 @@
+"""What a user can say about their files, where the files do not say it themselves."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+DEFAULT_LAB_DELAY = 2 * 3600.0
+
+PROCESS_ROLES = ("time", "tag", "value", "quality")
+LAB_ROLES = ("sampled", "reported", "from", "analysis", "result", "point", "status", "id", "comment")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    timezone: str | None = None  # of times without an offset; None is UTC
+    lab_timezone: str | None = None  # None: the same
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # the name of the column that plays each role
+    max_hold: float | None = None  # how long a value written on change stands; None: found from the file
+    targets: tuple[str, ...] = ()  # which of the lab's columns or analyses; none: all
+    point: str | None = None
+    lab_delay: float | None = None  # from sampled to reported, where the file does not say
+
+    def in_zone(self, timezone: str) -> "ReadOptions":
+        """With the config's zone, unless the user has named one."""
+        return self if self.timezone else replace(self, timezone=timezone)

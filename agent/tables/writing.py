@@ -1,0 +1,39 @@
+"""CSV that a spreadsheet shows as it was written."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+# A spreadsheet runs a cell that starts with one of these. Apostrophes before it count, so that the guard can be undone.
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """None and NaN are empty cells. The file appears whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    # Excel takes a file without a byte-order mark to be in the local code page.
+    encoding = "utf-8" if all(name.isascii() for name in header) else "utf-8-sig"
+    try:
+        with partial.open("w", encoding=encoding, newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(guarded, header))
+            writer.writerows([_cell(value) for value in row] for row in rows)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return guarded(value)
+    return value if value == value else None
