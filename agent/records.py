@@ -87,6 +87,8 @@ class Estimate(Struct, frozen=True):
     out_of_spec: float | None = None  # the chance of it
     models: dict[str, float] = {}  # each model's and baseline's own estimate
     spread: float | None = None  # the models' own doubt, which scored errors turn into the interval
+    forecast: float | None = None  # for a sample taken the target's `lead` later
+    spec: tuple[float | None, float | None] = (None, None)  # of the grade being made; None is no limit
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Window:
     values: Array  # (steps, tags) float32, oldest first; NaN is a gap
     bin: float
     lead: float
+    grade: int = 0
+    obstacle: Reason | None = None  # why nothing can be learned from it: a stop, or a gap
 
 
 Use = Literal["learned", "held", "unlearned", "withdrawn"]

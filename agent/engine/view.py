@@ -1,0 +1,53 @@
+"""What the engine shows of a target. Importing this does not import NumPy."""
+
+from msgspec import Struct
+
+from agent.records import Estimate, LabResult, Reason
+
+LAST_LAB = "last_lab"
+LINEAR = "linear"
+BASELINES = (LAST_LAB, LINEAR)
+
+
+class ModelScore(Struct, frozen=True):
+    name: str
+    rmse: float | None  # over the recent scored results
+    scored: int
+    weight: float
+
+
+class BundleScore(Struct, frozen=True):
+    """Scored on the results sampled after the training of both the serving and the shadow bundle."""
+
+    id: str
+    serving: bool
+    rmse: float | None
+    scored: int
+
+
+class Influence(Struct, frozen=True):
+    tag: str
+    share: float  # of the relevance of all inputs
+    delay: float  # seconds from the tag to the sample, where it matters most
+    effect: float  # how far its departure from usual moves the present estimate
+
+
+class TargetView(Struct, frozen=True):
+    name: str
+    units: str
+    estimate: Estimate | None  # the latest
+    last_result: LabResult | None
+    lab_interval: float | None  # the usual seconds between results
+    learned: int
+    held: tuple[LabResult, ...]  # waiting for review
+    scored: int  # how many recent results the next four figures rest on
+    rmse: float | None
+    last_lab_rmse: float | None
+    coverage: float | None
+    beats_last_lab: bool | None  # None until enough results are scored
+    models: tuple[ModelScore, ...]
+    bundles: tuple[BundleScore, ...]
+    influences: tuple[Influence, ...]  # most relevant first
+    tag_faults: dict[str, Reason]
+    front: tuple[tuple[int, float], ...]  # the designer's last: neurons and NRMSE
+    neurons: int | None  # of the serving RBF network
