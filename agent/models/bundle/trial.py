@@ -1,0 +1,60 @@
+"""The child process that inspects and runs a new bundle's graph, under limits of memory and time."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from agent.models.bundle.archive import Refusal, read_archive
+from agent.models.bundle.inspection import inspect_graph
+from agent.models.bundle.opened import REFUSED, checked_runner
+
+MAX_MEMORY = 256_000_000  # beyond what the libraries take
+MAX_RUN_SECONDS = 0.02
+MAX_CPU_SECONDS = 10
+
+
+def try_bundle(content: bytes) -> None:
+    manifest, graph = read_archive(content)
+    inspect_graph(graph)
+    runner = checked_runner(manifest, graph)
+    usual = np.tile(np.array(manifest.gaps.fill, np.float32), (1, manifest.steps, 1))
+    started = time.thread_time()
+    estimates = [runner.estimates(usual)[0] for _ in range(5)]
+    each = (time.thread_time() - started) / len(estimates)
+    if np.isnan(estimates).any():
+        raise Refusal("its graph gives no number when every tag is at its usual value. Train it again")
+    if each > MAX_RUN_SECONDS:
+        raise Refusal(
+            f"one estimate takes {each * 1000:.0f} ms, and the limit is {MAX_RUN_SECONDS * 1000:.0f} ms. "
+            "Train a smaller network"
+        )
+
+
+def _limit_this_process() -> None:
+    """Elsewhere than on Linux, which gateways run, only the parent's time-out holds."""
+    if sys.platform == "linux":
+        import resource
+
+        import onnxruntime  # noqa: F401 (loaded first, so that the allowance is all the graph's)
+
+        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        limits = {
+            resource.RLIMIT_AS: mapped + MAX_MEMORY,
+            resource.RLIMIT_CPU: MAX_CPU_SECONDS,
+            resource.RLIMIT_CORE: 0,
+        }
+        for kind, limit in limits.items():
+            ceiling = resource.getrlimit(kind)[1]
+            resource.setrlimit(kind, (limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling), ceiling))
+
+
+if __name__ == "__main__":
+    _limit_this_process()
+    try:
+        try_bundle(sys.stdin.buffer.read())
+    except Refusal as refusal:
+        sys.stdout.buffer.write(str(refusal).encode())
+        sys.exit(REFUSED)
