@@ -1,0 +1,50 @@
+"""Charts with a named row for each thing."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agent.reports.charts import marks
+from agent.reports.charts.axes import Axis, value_axis
+from agent.reports.charts.frame import SIDE, Chart
+
+_SHADES = 12
+
+
+def boxes(groups: Mapping[str, ArrayLike], label: str) -> Chart:
+    """The median, the quartiles, and whiskers to the 5th and 95th percentiles, with a line at zero."""
+    known = {name: np.asarray(group, float)[np.isfinite(group)] for name, group in groups.items()}
+    summaries = {name: np.percentile(group, (5, 25, 50, 75, 95)) for name, group in known.items() if len(group)}
+    x, y = value_axis(label, 0, *summaries.values()), _rows(list(summaries))
+    drawn = [f'<path class="line limit" d="M{marks.across(x, 0):g} 0V{SIDE}"/>']
+    for (row, _), summary in zip(y.ticks, summaries.values(), strict=True):
+        least, low, median, high, most = marks.across(x, summary).astype(int)
+        top, middle, bottom = marks.down(y, (row + 0.25, row, row - 0.25)).astype(int)
+        drawn.append(
+            f'<path class="box" d="M{least} {middle}H{low}M{high} {middle}H{most}'
+            f'M{low} {top}H{high}V{bottom}H{low}zM{median} {top}V{bottom}"/>'
+        )
+    return Chart(x, y, "".join(drawn), height=max(120, 44 * len(summaries)))
+
+
+def heat_map(cells: ArrayLike, rows: Sequence[str], start: float, end: float, label: str) -> Chart:
+    """`cells` is (rows, columns), darker for more. Its columns divide `start` to `end` evenly."""
+    values = np.clip(np.nan_to_num(np.asarray(cells, float)), 0, None)
+    shades = np.rint(_SHADES * np.sqrt(values / (values.max(initial=0) or 1))).astype(int)
+    x = Axis(start, end, tuple(tick for tick in value_axis("", start, end).ticks if start <= tick[0] <= end), label)
+    width, height = SIDE / shades.shape[1], SIDE / len(rows)
+    drawn = []
+    for row, strip in enumerate(shades):
+        firsts = np.flatnonzero(np.diff(strip, prepend=-1)).tolist()
+        drawn += [
+            f'<rect class="cell" x="{first * width:.1f}" y="{(row + 0.06) * height:.1f}" height="{0.88 * height:.1f}"'
+            f' width="{(last - first) * width:.1f}" opacity="{strip[first] / _SHADES:.2f}"/>'
+            for first, last in zip(firsts, [*firsts[1:], len(strip)], strict=True)
+            if strip[first]
+        ]
+    return Chart(x, _rows(rows), "".join(drawn), [("s0", "■", "darker matters more")], max(60, 22 * len(rows)))
+
+
+def _rows(names: Sequence[str]) -> Axis:
+    return Axis(0, len(names) or 1, tuple((len(names) - 0.5 - index, name) for index, name in enumerate(names)))

@@ -1,0 +1,34 @@
+"""What a backtest found for one target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+
+from agent.records import Array, Estimate, LabResult, Reason, Use
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A pairing without its window, so that a long backtest need not keep those."""
+
+    result: LabResult
+    estimate: Estimate | None  # as the plant would have seen it when the sample was taken
+    use: Use = "learned"
+    reason: Reason | None = None  # why it is not learned
+
+
+@dataclass(frozen=True)
+class Findings:
+    target: str
+    outcomes: Sequence[Outcome]  # in the order sampled
+    units: str = ""
+    spec: tuple[float, float] | None = None
+    zone: tzinfo = UTC
+    tags: tuple[str, ...] = ()
+    relevance: Array | None = None  # (steps, tags), oldest step first; None before the first tuning
+    bin: float = 60.0
+    lead: float = 0.0
+    notes: Sequence[str] = ()  # what was understood of the files, and left out of them
+    left_out: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # readings, by reason in words, then tag
+    stops: Sequence[tuple[float, float]] = ()
+    shift: str = ""  # a sentence, if moving the lab's times by whole hours fits better
