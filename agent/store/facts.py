@@ -1,0 +1,100 @@
+"""The records that the store adds to those of the engine. Importing this does not import NumPy."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agent.engine.view import TargetView
+from agent.records import Alarm, Estimate, LabResult, Reason, Use
+
+Role = Literal["serving", "shadow", "previous", "retired"]
+
+
+class Revision(Struct, frozen=True):
+    """One line of a result's audit trail."""
+
+    result: LabResult
+    who: str
+    at: float
+
+
+class LabRow(Struct, frozen=True):
+    """A result as it now stands, and what became of it."""
+
+    id: int  # stays the same through its revisions
+    result: LabResult
+    who: str
+    at: float
+    use: Use | None  # None until it is paired, and for the results of a lab tag
+    reason: Reason | None
+    estimate: Estimate | None  # what was published when it was sampled
+
+
+class TrendPoint(Struct, frozen=True, array_like=True):
+    """The estimates and lab results of one step, from `time`. Figures are None where there were none."""
+
+    time: float
+    value: float | None  # the mean of the estimates that were not bad
+    low: float | None  # their peaks
+    high: float | None
+    lower: float | None  # the widest reach of their intervals
+    upper: float | None
+    count: int  # of all estimates, of which the next three are parts
+    uncertain: int
+    bad: int
+    stopped: int
+    lab_low: float | None
+    lab_high: float | None
+
+
+class Trend(Struct, frozen=True):
+    step: float
+    points: list[TrendPoint]  # oldest first; steps with nothing in them are left out
+
+
+class JobRun(Struct, frozen=True):
+    kind: str
+    target: str
+    started: float
+    ended: float
+    outcome: str  # one word, such as "done" or "failed"
+    detail: str = ""
+
+
+class InstalledBundle(Struct, frozen=True):
+    target: str
+    id: str
+    name: str  # of the file that it came from
+    network: str
+    role: Role
+    who: str
+    at: float
+
+
+class SourceHealth(Struct, frozen=True):
+    time: float  # of its last scan
+    since: float  # when it last went down or came up
+    down: Reason | None
+    tags: int
+    bad: int
+    faults: dict[str, Reason]  # of the first hundred bad tags
+
+
+class Disk(Struct, frozen=True):
+    used: int  # bytes of the database, its ballast and the scheduled backups
+    cap: int
+    free: int  # on the file system
+    total: int
+    low: bool
+    last_backup: float | None
+    problems: tuple[Reason, ...]  # such as: not being stored, started from a backup, the backup failed
+
+
+class Snapshot(Struct, frozen=True):
+    """How things stood at `time`. The newest is kept in the store, for `status`."""
+
+    time: float
+    targets: dict[str, TargetView]
+    sources: dict[str, SourceHealth]
+    disk: Disk
+    alarms: tuple[Alarm, ...] = ()
