@@ -1,18 +1,65 @@
 """Settings of the page and of alarms."""
 
+import ipaddress
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
 
-from agent.config.values import Section
+from agent.config.values import Duration, Section, Size
+
+AlarmCode = Literal[
+    "likely_out_of_spec",
+    "lab_out_of_spec",
+    "lab_held",
+    "estimate_bad",
+    "lab_overdue",
+    "no_better_than_baseline",
+    "source_down",
+    "disk_low",
+]
 
 
 class Web(Section, frozen=True):
-    pass
+    enabled: bool = True
+    host: str = "127.0.0.1"
+    port: int = 8750  # 0: any free port
+    names: tuple[str, ...] = ()  # further host names that the page answers to
+    certificate: Path | None = None
+    key: Path | None = None
+
+    @property
+    def local(self) -> bool:
+        """Whether only this machine can reach the page. A further name means that a proxy passes it on."""
+        return not self.names and (self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback)
 
 
 class Alarms(Section, frozen=True):
-    pass
+    delay: Duration = Duration(180)
+    chance: float = 0.7  # of being out of specification
+    dead_band: float = 0.2  # how far below `chance` it must fall to clear
+    disk_free: Size = Size(500 * 10**6)
+    off: tuple[AlarmCode, ...] = ()
+
+
+def is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return True
 
 
 def mistakes(web: Web, alarms: Alarms) -> Iterator[tuple[str, str]]:
     """Each key that is wrong in the light of the others, with a hint."""
-    yield from ()
+    if not is_address(web.host):
+        yield "web.host", f'"{web.host}" is not an IP address. Use one of this machine\'s, or "0.0.0.0" for all'
+    if not 0 <= web.port <= 65535:
+        yield "web.port", f"{web.port} is not from 0 to 65535"
+    if any(not name or set(name) & set(":/* ") for name in web.names):
+        yield "web.names", 'write each as a bare host name, such as "gateway.example.com"'
+    if bool(web.certificate) != bool(web.key):
+        yield f"web.{'key' if web.certificate else 'certificate'}", "TLS needs both `certificate` and `key`"
+    if not 0 < alarms.chance <= 1:
+        yield "alarms.chance", f"{alarms.chance:g} is not a chance. Use a number above 0 and at most 1, such as 0.7"
+    elif not 0 <= alarms.dead_band < alarms.chance:
+        yield "alarms.dead_band", f"it must be at least 0, and below `chance`, which is {alarms.chance:g}"
