@@ -1,0 +1,121 @@
+"""The one status document: `plantgate status`, the page, `/api/status` and `/metrics` all show this.
+
+Importing this does not import NumPy.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from agent.engine.view import BundleScore, Influence, ModelScore
+from agent.records import Reason, Status
+
+
+class Vitals(Struct, frozen=True):
+    """What only the daemon knows of itself. It keeps this in the store as `daemon`."""
+
+    next_redesign: float | None = None
+    job: str = ""  # the slow job under way, in words
+    missed: dict[str, int] = {}  # scans, by source
+    outputs: dict[str, str] = {}  # why each one that is down is down
+
+
+class PageState(Struct, frozen=True):
+    """Kept in the store as `page`."""
+
+    url: str | None = None
+    problem: str | None = None
+
+
+class Result(Struct, frozen=True):
+    value: float
+    qualifier: str
+    sampled_at: datetime
+    reported_at: datetime
+
+
+class TargetState(Struct, frozen=True, kw_only=True):
+    """An estimate that is not current is `bad`, and has no figures."""
+
+    units: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    forecast: float | None = None
+    out_of_spec: float | None = None
+    status: Status
+    reasons: tuple[Reason, ...]
+    time: datetime | None = None
+    age: float | None = None
+    spec: tuple[float | None, float | None]
+    lead: float
+    recent: tuple[float | None, ...] = ()  # even steps over the last hours, oldest first
+    last_result: Result | None = None
+    held: tuple[Result, ...] = ()
+    learned: int = 0
+    scored: int = 0
+    rmse: float | None = None
+    last_lab_rmse: float | None = None
+    coverage: float | None = None
+    beats_last_lab: bool | None = None
+    models: tuple[ModelScore, ...] = ()
+    bundles: tuple[BundleScore, ...] = ()
+    influences: tuple[Influence, ...] = ()
+    front: tuple[tuple[int, float], ...] = ()
+    neurons: int | None = None
+
+
+class SourceState(Struct, frozen=True):
+    status: Literal["up", "down", "unknown"]
+    reason: Reason | None = None
+    since: datetime | None = None
+    tags: int = 0
+    bad: int = 0
+    missed: int = 0
+
+
+class Run(Struct, frozen=True):
+    target: str
+    started: datetime
+    seconds: float
+    outcome: str
+    detail: str
+
+
+class DesignerState(Struct, frozen=True):
+    last: Run | None = None
+    next: datetime | None = None
+    job: str = ""
+
+
+class DiskState(Struct, frozen=True):
+    used: int
+    cap: int
+    free: int
+    low: bool
+    last_backup: datetime | None
+
+
+class ActiveAlarm(Struct, frozen=True):
+    code: str
+    subject: str
+    since: datetime
+    text: str
+
+
+class Overview(Struct, frozen=True, kw_only=True):
+    plant: str
+    timezone: str
+    time: datetime
+    daemon: Literal["running", "stalled", "stopped"]
+    ok: bool  # the daemon is running, and no target is bad
+    simulated: bool
+    page: str | None = None
+    targets: dict[str, TargetState]
+    alarms: tuple[ActiveAlarm, ...] = ()
+    sources: dict[str, SourceState]
+    bad_tags: dict[str, Reason] = {}
+    designer: DesignerState = DesignerState()
+    disk: DiskState | None = None
+    problems: tuple[str, ...] = ()  # of the store, the outputs and the page
