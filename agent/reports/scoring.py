@@ -1,0 +1,54 @@
+"""The results on which a backtest is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.records import Array
+from agent.reports.findings import Findings
+
+WARM_UP = 20  # results, at least: before that many are scored no estimate is `good`
+LONGEST_WARM_UP = 200
+_WARM_UP_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Results beside the estimates made before they were known, oldest first. Each array is (n,)."""
+
+    warm_up: int  # how many earlier results are left out
+    times: Array
+    lab: Array
+    estimates: Array
+    lower: Array
+    upper: Array
+    statuses: Array
+    held: Array
+    models: dict[str, Array]  # NaN where a model gave no estimate
+
+    def __len__(self) -> int:
+        return len(self.lab)
+
+
+def scored(findings: Findings) -> Scored:
+    """Held results count: they may be the very excursions that matter. The warm-up depends on the count alone."""
+    pairs = [
+        (outcome, outcome.estimate)
+        for outcome in findings.outcomes
+        if outcome.use in ("learned", "held") and outcome.estimate and outcome.estimate.value is not None
+    ]
+    warm_up = min(max(WARM_UP, int(_WARM_UP_SHARE * len(pairs))), LONGEST_WARM_UP)
+    warm_up = warm_up if len(pairs) > warm_up else 0
+    outcomes, estimates = [outcome for outcome, _ in pairs[warm_up:]], [estimate for _, estimate in pairs[warm_up:]]
+    names = dict.fromkeys(name for estimate in estimates for name in estimate.models)
+    return Scored(
+        warm_up=warm_up,
+        times=np.array([outcome.result.sampled_at for outcome in outcomes], float),
+        lab=np.array([outcome.result.value for outcome in outcomes], float),
+        estimates=np.array([estimate.value for estimate in estimates], float),
+        lower=np.array([estimate.lower for estimate in estimates], float),
+        upper=np.array([estimate.upper for estimate in estimates], float),
+        statuses=np.array([estimate.status for estimate in estimates], str),
+        held=np.array([outcome.use == "held" for outcome in outcomes], bool),
+        models={name: np.array([estimate.models.get(name) for estimate in estimates], float) for name in names},
+    )

@@ -1,0 +1,95 @@
+"""Will this work on my plant? The answer, for the report's first lines and for the terminal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.engine.view import LAST_LAB, LINEAR
+from agent.records import Array
+from agent.reports.accuracy import errors
+from agent.reports.findings import Findings
+from agent.reports.scoring import WARM_UP, Scored, scored
+from agent.reports.wording import counted, number, percent
+
+FEWEST_JUDGED = 20
+_WORTHWHILE = 0.9  # of the last lab result's error
+_LEAST_R2 = 0.1
+_STRETCHES = 10
+_STUDENT = 1.833  # one-sided 95%, for ten stretches
+_ADVICE = "Check the time zones of both files, and add any tags that an operator would look at to judge this quality."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    works: bool
+    headline: str
+    sentences: tuple[str, ...]
+
+
+def verdict_lines(findings: Findings) -> list[str]:
+    answer = verdict(findings, scored(findings))
+    return [answer.headline, *answer.sentences]
+
+
+def verdict(findings: Findings, results: Scored) -> Verdict:
+    last_lab = results.models.get(LAST_LAB, np.full(len(results), np.nan))
+    both = np.isfinite(last_lab)
+    shift = (findings.shift,) if findings.shift else ()
+    if not results.warm_up or both.sum() < FEWEST_JUDGED:
+        return Verdict(False, "Too few lab results to say.", (*_shortfall(findings, results), *shift))
+    lab = results.lab[both]
+    works, headline = _judge(lab, (results.estimates[both] - lab) ** 2, (last_lab[both] - lab) ** 2)
+    return Verdict(works, headline, (*_evidence(findings, results), *(shift or (() if works else (_ADVICE,)))))
+
+
+def _judge(lab: Array, ours: Array, theirs: Array) -> tuple[bool, str]:
+    """`ours` and `theirs` are squared errors."""
+    if ours.sum() >= theirs.sum():
+        return False, "No: on these files the estimates are no better than the last lab result."
+    ratio = float(np.sqrt(ours.sum() / theirs.sum()))
+    gain = f"{min(1 - ratio, 0.99):.0%} less error than the last lab result"
+    # Neighbouring errors are alike, so whole stretches are compared rather than single results.
+    gains = np.array([stretch.mean() for stretch in np.array_split(theirs - ours, _STRETCHES)])
+    if ratio > _WORTHWHILE:
+        return False, f"Hardly: the estimates have only {gain}."
+    # Any average beats the last result of a lab that is all noise, by 29%, while knowing nothing of the plant.
+    if ours.mean() > (1 - _LEAST_R2) * lab.var():
+        return False, f"Hardly: the estimates have {gain}, but the lab's plain average would do about as well."
+    if gains.mean() < _STUDENT * gains.std(ddof=1) / _STRETCHES**0.5:
+        return False, f"Probably: the estimates have {gain}, but so unevenly that it could be chance."
+    return True, f"Yes: the estimates have {gain}."
+
+
+def _shortfall(findings: Findings, results: Scored) -> Iterator[str]:
+    total, usable = len(findings.outcomes), results.warm_up + len(results)
+    yield f"Of {counted(total, 'lab result')}, {usable:,} could be compared with an estimate made beforehand."
+    yield f"An answer needs at least {WARM_UP + FEWEST_JUDGED}, and a few hundred are better."
+    left_out = [each.reason.text for each in findings.outcomes if each.use == "unlearned" and each.reason]
+    if 2 * len(left_out) > total:
+        yield f"{len(left_out):,} could not be used. The last of them: {left_out[-1]}"
+    else:
+        yield "Export a longer span of both files."
+
+
+def _evidence(findings: Findings, results: Scored) -> Iterator[str]:
+    def rmse(estimates: Array) -> str:
+        return f"{number(errors(results.lab, estimates).rmse)} {findings.units}".strip()
+
+    linear = f", and a linear model {rmse(results.models[LINEAR])}" if LINEAR in results.models else ""
+    yield (
+        f"The typical error (RMSE) is {rmse(results.estimates)}."
+        f" Going by the last lab result gives {rmse(results.models[LAST_LAB])}{linear}."
+    )
+    inside = float(np.mean((results.lower <= results.lab) & (results.lab <= results.upper)))
+    yield f"The lab fell inside the 90% interval {percent(inside)} of the time."
+    yield (
+        f"This rests on {counted(len(results), 'lab result')}, after a warm-up of {results.warm_up}."
+        " Each estimate was made before its result was known."
+    )
+    if results.held.any():
+        rest = errors(results.lab[~results.held], results.estimates[~results.held]).rmse
+        yield (
+            f"The error includes {counted(int(results.held.sum()), 'suspect result')} held for review."
+            f" For the others alone it is {number(rest)}."
+        )
