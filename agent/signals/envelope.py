@@ -1,0 +1,41 @@
+"""Where each input lies while the plant runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.records import Array
+from agent.signals.columns import quantiles
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Every field is (tags,), and NaN for a tag that was never read. Comparisons with it are then false."""
+
+    usual: Array
+    lowest: Array
+    highest: Array
+    low: Array  # far below the bulk of the readings
+    off: Array  # at or below this, a tag that stays well above zero has been switched off
+
+    @classmethod
+    def of(cls, levels: Array, stopped_share: float = 0.05) -> "Envelope":
+        """From (rows, tags), of which up to `stopped_share` may come from stops."""
+        fractions = (0.01, stopped_share, 0.25, 0.5, 0.75, 0.99)
+        lowest, floor, lower, usual, upper, highest = quantiles(levels, fractions)
+        off = np.where((floor > usual / 2) & (usual > 0), usual / 5, np.nan)
+        return cls(usual, lowest, highest, lower - 3 * (upper - lower), off)
+
+    def outside(self, values: Array) -> Array:
+        """Beyond what was learned by half its width again. A constant may move by a twentieth of its size."""
+        width = self.highest - self.lowest
+        margin = np.where(width > 0, width / 2, abs(self.usual) / 20)
+        outside: Array = (values < self.lowest - margin) | (values > self.highest + margin)
+        return outside
+
+    def stopped(self, values: Array) -> Array:
+        """For each row: one input has fallen to near zero, and others have fallen with it, as no lone fault does."""
+        off = values <= self.off
+        fallen = (off | (values < self.low)).sum(axis=1)
+        stopped: Array = off.any(axis=1) & (fallen >= max(2, 0.2 * values.shape[1]))
+        return stopped

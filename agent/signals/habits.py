@@ -1,0 +1,54 @@
+"""How each tag usually behaves from bin to bin, which is what tells a fault from its nature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.records import Array
+from agent.signals.columns import bridged, quantiles, rows_since
+
+SHORT_GAP = 3  # bins
+LONGEST_PACE = 1440
+ENOUGH_RUNS = 30
+USUAL_RUNS = 10
+
+
+@dataclass(frozen=True)
+class Habits:
+    pace: Array  # (tags,) the usual number of bins from one reading to the next
+    frozen_after: Array  # (tags,) bins without a change; NaN for a tag that seldom changes anyway
+
+    @property
+    def hold(self) -> Array:
+        """The longest gap that a reading is held over. Anything longer is an outage."""
+        return np.maximum(SHORT_GAP, np.ceil(1.5 * self.pace))
+
+    @classmethod
+    def of(cls, slots: Array, values: Array) -> "Habits":
+        """From bins, and the number of each one's place on the grid."""
+        present = ~np.isnan(values)
+        pace = np.nan_to_num(quantiles(_spacing(slots, present), (0.5,))[0], nan=1).clip(1, LONGEST_PACE)
+        held = bridged(values, np.array(len(values)))
+        changed = present & (held != np.concatenate((held[:1], held[:-1])))
+        # Each run counts once, however long, so a long freeze does not make itself usual.
+        usual = np.maximum(quantiles(_spacing(slots, changed), (0.9,))[0], pace)
+        return cls(pace, np.where(changed.sum(axis=0) >= ENOUGH_RUNS, USUAL_RUNS * usual, np.nan))
+
+    def __getitem__(self, columns: Array) -> "Habits":
+        return Habits(self.pace[columns], self.frozen_after[columns])
+
+    def frozen(self, values: Array) -> Array:
+        """Which bins of a window lie in too long a run of one value. Zero is exempt: that is a thing switched off."""
+        same = np.zeros(values.shape, bool)
+        same[1:] = values[1:] == values[:-1]
+        if not (same.sum(axis=0) + 1 >= self.frozen_after).any():
+            return np.zeros(values.shape, bool)
+        length = rows_since(~same) + rows_since(~np.roll(same, -1, axis=0)[::-1])[::-1] + 1
+        frozen: Array = (length >= self.frozen_after) & (values != 0)
+        return frozen
+
+
+def _spacing(slots: Array, flags: Array) -> Array:
+    """On each flagged row, the bins since the flagged row before it; NaN elsewhere."""
+    latest = np.fmax.accumulate(np.where(flags, slots[:, None], np.nan), axis=0)
+    return np.where(flags[1:], slots[1:, None] - latest[:-1], np.nan)
