@@ -54,6 +54,8 @@ class Scan:
     raw: Array  # (tags,) float64, before scale and offset; NaN where the tag is bad
     faults: dict[str, Reason]  # why a tag is bad
     down: Reason | None = None  # why all of them are
+    missed: int = 0  # periods that went by without a scan, since the one before
+    took: float = 0.0  # real seconds
 
     @property
     def values(self) -> Array:
@@ -125,6 +127,9 @@ class Event(Struct, frozen=True):
     end: float
     target: str | None = None  # None: every target
     comment: str = ""
+
+    def covers(self, result: LabResult) -> bool:
+        return self.start <= result.sampled_at and (result.sampled_from or result.sampled_at) <= self.end
 
 
 class Alarm(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """The whole config."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -51,6 +51,11 @@ class Config(Section, frozen=True):
     web: Web = field(default_factory=Web)
     alarms: Alarms = field(default_factory=Alarms)
     simulation: Simulation | None = None
+
+    def tags_for(self, columns: Sequence[str]) -> tuple[str, ...]:
+        """A file's column names, with each alias replaced by its tag's name."""
+        aliased = {alias: name for name, tag in self.tags.items() for alias in tag.aliases}
+        return tuple(column if column in self.tags else aliased.get(column, column) for column in columns)
 
     @property
     def clock(self) -> Clock:

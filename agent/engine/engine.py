@@ -1,0 +1,211 @@
+"""The one engine that the daemon and the backtest both drive."""
+
+import bisect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec import structs
+
+from agent.config import Config
+from agent.engine import ledger
+from agent.engine.estimator import Estimator
+from agent.engine.jobs import Candidate, Job, Kind, Recipes
+from agent.engine.networks import Networks
+from agent.engine.observer import Norms
+from agent.engine.summary import summarised
+from agent.engine.view import TargetView
+from agent.models.bundle import Bundle
+from agent.packing import pack, unpack
+from agent.records import Estimate, Event, LabResult, Pairing, Readings
+from agent.signals.bins import Binner
+from agent.signals.envelope import Envelope
+from agent.signals.history import FRESH, HABITS_FROM, History
+
+ENOUGH_BINS = 60  # to say what is usual, where no lab result does yet
+
+
+@dataclass
+class Changes:
+    """What there is to store and to publish."""
+
+    bins: list[Readings] = field(default_factory=list)
+    estimates: list[Estimate] = field(default_factory=list)
+    pairings: list[Pairing] = field(default_factory=list)  # in order: a later one replaces an earlier
+    recipes: dict[str, bytes] = field(default_factory=dict)
+    promotions: list[tuple[str, str]] = field(default_factory=list)  # a target, and the bundle that now serves it
+
+
+class Engine:
+    HISTORY = HABITS_FROM
+    KEPT = ledger.KEPT
+
+    def __init__(self, config: Config) -> None:
+        self._width = float(config.plant.bin)
+        self.estimators = {name: Estimator(name, target, self._width) for name, target in config.targets.items()}
+        self.tags = tuple(dict.fromkeys(tag for target in config.targets.values() for tag in target.tags))
+        self.binner = Binner(config.tags, self._width)
+        reaches = (one.observer.steps + int(one.target.lead / self._width) for one in self.estimators.values())
+        self._reach = HABITS_FROM + max(reaches, default=0)
+        self._history = History(self.tags, self._width, self._reach)
+        self._changes = Changes()
+        self._saved = {name: one.learner.recipes for name, one in self.estimators.items()}
+
+    def restore(
+        self,
+        bins: Readings,
+        pairings: Iterable[Pairing],
+        recipes: Mapping[str, bytes],
+        events: Iterable[Event] = (),
+        lab_tag_results: Iterable[LabResult] = (),
+    ) -> None:
+        """Once, before anything else. A recipe for other inputs is dropped, and its models rebuild themselves."""
+        self._history.extend(bins)
+        self.binner.closed_until = bins.times.max(initial=-np.inf)
+        self.hold(lab_tag_results)
+        pairings, events = list(pairings), list(events)
+        for name, estimator in self.estimators.items():
+            learner = estimator.learner
+            learner.events = [event for event in events if event.target in (None, name)]
+            learner.restore([self._conformed(pairing) for pairing in pairings if pairing.result.target == name])
+            if name in recipes and _shape(saved := unpack(recipes[name], Recipes)) == _shape(learner.recipes):
+                learner.recipes = self._saved[name] = saved
+
+    def read(self, readings: Readings) -> None:
+        self.binner.add(readings)
+
+    def hold(self, results: Iterable[LabResult]) -> None:
+        """Results of lab tags, which are inputs."""
+        for result in results:
+            self.binner.hold(result)
+
+    def close(self, time: float) -> None:
+        bins = self.binner.close(time)
+        if len(bins.times):
+            self._history.extend(bins)
+            self._changes.bins.append(bins)
+
+    def advance(self, time: float) -> None:
+        """Closes the bins, and estimates each target, whether or not anything was read."""
+        self.close(time)
+        for estimator in self.estimators.values():
+            self._changes.estimates.append(estimator.now(self._history, time, self.binner.spiked)[0])
+
+    def sample(self, result: LabResult, estimated: bool = True) -> Pairing:
+        """For a driver that knows of each sample as it is taken: its pairing now, to report when the lab does."""
+        self.close(result.sampled_at)
+        estimator, time = self.estimators[result.target], result.sampled_at
+        if estimated and result.sampled_from is None:
+            estimate, observation = estimator.now(self._history, time, self.binner.spiked)
+            return Pairing(result, observation.window, estimate)
+        observation = estimator.observer.of_sample(self._history, result, estimator.learner.norms())
+        return Pairing(result, observation.window, estimator.estimate(observation, time, time) if estimated else None)
+
+    def span_for(self, results: Sequence[LabResult]) -> tuple[float, float]:
+        """The span of stored bins that `pair` needs."""
+        first = min(result.sampled_from or result.sampled_at for result in results)
+        return first - self._reach * self._width, max(result.sampled_at for result in results)
+
+    def pair(self, results: Sequence[LabResult], bins: Readings, estimates: Sequence[Estimate] = ()) -> list[Pairing]:
+        """Each result with its window, and with the estimate that was published when it was sampled."""
+        history = History(self.tags, self._width, len(bins.times))
+        history.extend(bins)
+        names = {result.target for result in results}
+        norms = {name: self._norms_for(self.estimators[name], history) for name in names}
+        published = {name: sorted((one for one in estimates if one.target == name), key=_time) for name in names}
+        return [
+            Pairing(
+                result,
+                self.estimators[result.target].observer.of_sample(history, result, norms[result.target]).window,
+                _published_for(result, published[result.target], self._width),
+            )
+            for result in results
+        ]
+
+    def fits(self, pairing: Pairing) -> bool:
+        return self.estimators[pairing.result.target].observer.fits(pairing.window)
+
+    def report(self, pairings: Iterable[Pairing]) -> None:
+        """New results or revised ones. Each is judged, scored against its estimate, and only then learned."""
+        for pairing in sorted(pairings, key=lambda pairing: pairing.result.sampled_at):
+            self._changes.pairings += self.estimators[pairing.result.target].learner.report(self._conformed(pairing))
+
+    def note(self, event: Event) -> None:
+        for name, estimator in self.estimators.items():
+            if event.target in (None, name):
+                learner = estimator.learner
+                learner.events.append(event)
+                learner.rescore()
+                if event.kind == "exclude":
+                    self.report([one for one in learner.ledger.pairings if event.covers(one.result)])
+
+    def set_bundles(self, target: str, serving: Bundle | None, shadow: Bundle | None = None) -> None:
+        learner = self.estimators[target].learner
+        learner.networks = Networks(serving, shadow)
+        learner.rescore()
+        if shadow:
+            learner.ready()
+
+    def jobs_due(self) -> list[tuple[Kind, str]]:
+        return [(kind, name) for name, estimator in self.estimators.items() if (kind := estimator.due())]
+
+    def job(self, kind: Kind, target: str, seed: int = 0) -> Job | None:
+        """None while there are too few results for it."""
+        return self.estimators[target].job(kind, seed)
+
+    def take(self, candidate: Candidate) -> bool:
+        """False if it is dropped, because its data was revised while it ran."""
+        estimator = self.estimators.get(candidate.target)
+        if estimator is None or candidate.revision != estimator.learner.revision:
+            return False
+        self._changes.pairings += estimator.take(candidate)
+        return True
+
+    def view(self, target: str) -> TargetView:
+        return summarised(self.estimators[target])
+
+    def drain(self) -> Changes:
+        changes, self._changes = self._changes, Changes()
+        for name, estimator in self.estimators.items():
+            learner = estimator.learner
+            if learner.recipes is not self._saved[name]:
+                changes.recipes[name], self._saved[name] = pack(learner.recipes), learner.recipes
+            changes.promotions += [(name, bundle) for bundle in learner.promoted]
+            learner.promoted.clear()
+        return changes
+
+    def _conformed(self, pairing: Pairing) -> Pairing:
+        window = self.estimators[pairing.result.target].observer.conformed(pairing.window)
+        return pairing if window is pairing.window else replace(pairing, window=window)
+
+    def _norms_for(self, estimator: Estimator, history: History) -> Norms:
+        norms = estimator.learner.norms()
+        if norms.envelope or len(history.bins.times) < ENOUGH_BINS:
+            return norms
+        levels = history.bins.values[:: 1 + len(history.bins.times) // 5000, history.columns(estimator.target.inputs)]
+        return Norms(Envelope.of(levels, stopped_share=0.25))
+
+
+def _shape(recipes: Recipes) -> tuple[object, ...]:
+    return recipes.inputs, recipes.bin, recipes.window, recipes.lead, recipes.preset
+
+
+def _time(estimate: Estimate) -> float:
+    return estimate.time
+
+
+def _published_for(result: LabResult, estimates: Sequence[Estimate], width: float) -> Estimate | None:
+    """The last one before the sample; for a composite, the mean of those along its span."""
+    start = result.sampled_at - FRESH * width if result.sampled_from is None else result.sampled_from
+    along = estimates[
+        bisect.bisect(estimates, start, key=_time) : bisect.bisect(estimates, result.sampled_at, key=_time)
+    ]
+    usable = [one for one in along if one.value is not None and one.status != "bad"]
+    if result.sampled_from is None or not usable:
+        return along[-1] if along else None
+    means = {
+        key: float(np.mean([getattr(one, key) for one in usable])) for key in ("value", "lower", "upper", "spread")
+    }
+    names = [name for name in usable[-1].models if all(name in one.models for one in usable)]
+    models = {name: float(np.mean([one.models[name] for one in usable])) for name in names}
+    return structs.replace(usable[-1], models=models, **means)

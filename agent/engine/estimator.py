@@ -1,0 +1,150 @@
+"""One target: from windows to estimates, and from slow jobs to better models."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from agent.config.targets import Target
+from agent.engine.jobs import Candidate, Job, Kind, Recipes
+from agent.engine.learner import Learner
+from agent.engine.networks import TCN
+from agent.engine.observer import Observation, Observer
+from agent.engine.reasons import judged, reason
+from agent.models.contract import Inputs, Prediction
+from agent.models.kelm import tuning
+from agent.models.rbf import designer
+from agent.records import Array, Estimate, Pairing, Window
+from agent.signals.history import History
+
+REPLAYED = 60  # results of imported history that the first tuning leaves unseen, to be scored honestly
+
+
+class Estimator:
+    def __init__(self, name: str, target: Target, width: float) -> None:
+        self.name = name
+        self.target = target
+        self.observer = Observer(target, width)
+        self.learner = Learner(Recipes(target.inputs, float(width), target.window, float(target.lead), target.preset))
+        self.latest: tuple[Estimate, Observation] | None = None
+
+    def now(self, history: History, time: float, spiked: frozenset[str]) -> tuple[Estimate, Observation]:
+        """With a lead, the present window gives the forecast, and an earlier one the estimate."""
+        norms = self.learner.norms()
+        present = self.observer.at(history, time, norms, spiked)
+        estimate = self.estimate(present, time + self.target.lead, time)
+        if self.target.lead:
+            earlier = self.observer.at(history, time - self.target.lead, norms)
+            present = replace(earlier, reasons=present.reasons + earlier.reasons, tag_faults=present.tag_faults)
+            estimate = structs.replace(self.estimate(present, time, time), forecast=estimate.value)
+        self.latest = estimate, present
+        return self.latest
+
+    def estimate(self, observation: Observation, sampled_at: float, now: float) -> Estimate:
+        window = observation.window
+        spec = self.target.spec_for(window.grade)
+        low, high = (limit if math.isfinite(limit) else None for limit in spec or (-math.inf, math.inf))
+        predictions = self.predictions(window.values[None], window, sampled_at)
+        if not predictions:
+            status, reasons = judged([*observation.reasons, reason("waiting_for_lab")])
+            return Estimate(self.name, now, None, None, None, status, reasons, spec=(low, high))
+        standing = self.learner.ready()[1]
+        blended = standing.blend.combine(predictions, self.lost_share(observation.lost))
+        value, spread = float(blended.mean[0]), float(np.ravel(np.asarray(blended.deviation))[0])
+        return Estimate(
+            self.name,
+            now,
+            value,
+            *standing.interval.around(value, spread),
+            *judged([*observation.reasons, *standing.doubts(now, window.grade)]),
+            out_of_spec=standing.interval.chance_outside(value, spread, spec) if spec else None,
+            models={name: float(prediction.mean[0]) for name, prediction in predictions.items()},
+            spread=spread,
+            spec=(low, high),
+        )
+
+    def predictions(self, windows: Array, like: Window, sampled_at: float) -> dict[str, Prediction]:
+        """Each ready model's, for these variants of one window."""
+        members, standing = self.learner.ready()
+        times = np.full(len(windows), sampled_at)
+        regimes = standing.regimes.ids(times, np.array(like.grade))
+        predictions = members.predict(Inputs(windows, times, regimes))
+        if predictions and (network := self.learner.networks.serving) and network.covers(sampled_at):
+            outputs = network.predict(windows, like, int(regimes[0]))
+            predictions |= {TCN: Prediction(outputs)} if np.isfinite(outputs).all() else {}
+        return predictions
+
+    def lost_share(self, lost: Array) -> float:
+        """Of the relevance of all inputs."""
+        if not lost.any():
+            return 0.0
+        found = self.learner.recipes.tuning
+        return float(found.relevance[:, lost].sum() if found else lost.mean())
+
+    def due(self) -> Kind | None:
+        """A tuning as results gather, and the first design. Later designs are the driver's to schedule."""
+        recipes, times = self.learner.recipes, self._learned_times()
+        if len(times) >= tuning.FEWEST and (recipes.stale or tuning.due(self._learned_ever(times), recipes.tuned_on)):
+            return "tune"
+        return "design" if recipes.tuning and not recipes.design and len(times) >= designer.FEWEST else None
+
+    def job(self, kind: Kind, seed: int) -> Job | None:
+        learner = self.learner
+        places = learner.ledger.learned()
+        if len(places) < (tuning.FEWEST if kind == "tune" else designer.FEWEST if learner.recipes.tuning else math.inf):
+            return None
+        if kind == "tune":
+            places = places[: len(places) - len(self._unscored())]
+        return Job(kind, self.name, learner.revision, learner.examples(places), learner.recipes, seed)
+
+    def take(self, candidate: Candidate) -> list[Pairing]:
+        """Gives the pairings of history that the new recipe has scored."""
+        learner = self.learner
+        learner.refit()
+        if candidate.kind == "design":
+            learner.recipes = structs.replace(learner.recipes, design=candidate.design)
+            return []
+        times = self._learned_times()
+        unseen = [pairing for pairing in self._unscored() if pairing.result.sampled_at > candidate.through]
+        learner.recipes = structs.replace(
+            learner.recipes,
+            tuning=candidate.tuning,
+            tuned_on=self._learned_ever(times) - int((times > candidate.through).sum()),
+            tuned_through=candidate.through,
+            stale=bool(unseen),
+        )
+        replayed = [self._replayed(pairing) for pairing in unseen]
+        learner.rescore()
+        return replayed
+
+    def _replayed(self, pairing: Pairing) -> Pairing:
+        """Scores a result of history from those that had been reported before it was sampled."""
+        time = pairing.result.sampled_at
+        self.learner.rescore(known_by=np.nextafter(time, -np.inf))
+        observation = Observation(pairing.window, (reason("replayed"),), {}, np.isnan(pairing.window.values[-1]))
+        pairing = replace(pairing, estimate=self.estimate(observation, time, time))
+        self.learner.ledger.put([pairing])
+        return pairing
+
+    def _unscored(self) -> list[Pairing]:
+        """The newest learned results, as far back as none has an estimate."""
+        places, unscored = self.learner.ledger.learned(), list[Pairing]()
+        for at in places[::-1][: min(REPLAYED, len(places) // 2, max(0, len(places) - tuning.FEWEST))]:
+            pairing = self.learner.ledger.pairings[at]
+            if pairing.estimate and (pairing.estimate.value is not None or _was_replayed(pairing.estimate)):
+                break
+            unscored.insert(0, pairing)
+        return unscored
+
+    def _learned_times(self) -> Array:
+        return self.learner.ledger.rows["time"][self.learner.ledger.learned()]
+
+    def _learned_ever(self, times: Array) -> int:
+        """The ledger forgets, so count on from the last tuning."""
+        recipes = self.learner.recipes
+        return max(len(times), recipes.tuned_on + int((times > recipes.tuned_through).sum()))
+
+
+def _was_replayed(estimate: Estimate) -> bool:
+    return any(one.code == "replayed" for one in estimate.reasons)

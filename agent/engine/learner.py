@@ -1,0 +1,128 @@
+"""Keeps one target's models in step with its lab results. The fitting waits until an estimate needs it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from agent.engine.jobs import Recipes
+from agent.engine.ledger import KEPT, Ledger
+from agent.engine.members import Members
+from agent.engine.networks import TCN, Networks
+from agent.engine.observer import Norms
+from agent.engine.regimes import Regimes
+from agent.engine.review import confirmed, reviewed
+from agent.engine.standing import Standing
+from agent.models.contract import Examples, Inputs
+from agent.records import Array, Event, Pairing
+from agent.signals.envelope import Envelope
+from agent.signals.habits import Habits
+
+ENOUGH_FOR_NORMS = 10
+NORM_WINDOWS = 8
+
+
+class Learner:
+    def __init__(self, recipes: Recipes) -> None:
+        self.recipes = recipes
+        self.ledger = Ledger(len(recipes.inputs))
+        self.networks = Networks()
+        self.events: list[Event] = []
+        self.revision = 0  # counts the times that something learned turned out wrong
+        self.promoted: list[str] = []
+        self._known_by = np.inf
+        self._members: Members | None = None
+        self._standing: Standing | None = None
+        self._norms: Norms | None = None
+        self._regimes = Regimes()
+        self._fitted = np.empty(0)  # when the results that the members know were sampled
+        self._unseen_by_norms = 0
+
+    def restore(self, pairings: Sequence[Pairing]) -> None:
+        if pairings:
+            self.ledger.put(sorted(pairings, key=lambda pairing: pairing.result.sampled_at))
+            self.ledger.trim()
+        self._norms = None
+        self.refit()
+
+    def report(self, pairing: Pairing) -> list[Pairing]:
+        """Gives the pairing with its verdict, and any held ones that it releases."""
+        pairing = reviewed(pairing, self.ledger, self.events)
+        before = self.ledger.find(pairing.result.sampled_at)
+        if before is None and len(self.ledger.pairings) >= KEPT and not self.ledger.place(pairing.result.sampled_at):
+            return [pairing]
+        self.ledger.put([pairing])
+        if before and before.use == "learned" and not _teaches_the_same(before, pairing):
+            self.revision += 1
+            self.recipes = structs.replace(self.recipes, stale=True)
+            self._norms = None
+            self.refit()
+        released = list(confirmed(pairing, self.ledger))
+        for one in released:
+            self.ledger.put([one])
+        self.ledger.trim()
+        self._unseen_by_norms += 1
+        self.rescore()
+        return [pairing, *released]
+
+    def refit(self) -> None:
+        self._members = self._standing = None
+
+    def rescore(self, known_by: float = np.inf) -> None:
+        """From now on, act as if only the results reported by then were known."""
+        self._standing, self._known_by = None, known_by
+
+    def examples(self, places: Array | None = None) -> Examples:
+        places = self.ledger.learned() if places is None else places
+        rows = self.ledger.rows[places]
+        windows = np.empty((len(places), self.recipes.window, len(self.recipes.inputs)), np.float32)
+        for row, at in enumerate(places):
+            windows[row] = self.ledger.pairings[at].window.values
+        regimes = Regimes.of(self.ledger, self.events).ids(rows["time"], rows["grade"])
+        return Examples(Inputs(windows, rows["time"].copy(), regimes), rows["value"].copy())
+
+    def ready(self) -> tuple[Members, Standing]:
+        if self._members is None or self._standing is None:
+            regimes = Regimes.of(self.ledger, self.events)
+            self._members = self._fitted_members(regimes)
+            if promoted := self.networks.follow(self.ledger, regimes, self._known_by):
+                self.promoted.append(promoted.id)
+            record = self.ledger.record(self._known_by)
+            record = replace(record, models=record.models | {TCN: self.networks.column(record.times)})
+            self._standing = Standing.of(self.ledger, record, self.names(self._members), regimes)
+        return self._members, self._standing
+
+    def names(self, members: Members) -> list[str]:
+        return [*members.names, *([TCN] if self.networks.serving else [])]
+
+    def norms(self) -> Norms:
+        if self._norms is None or self._unseen_by_norms > len(self.ledger.pairings) // 100:
+            self._norms, self._unseen_by_norms = self._learned_norms(), 0
+        return self._norms
+
+    def _fitted_members(self, regimes: Regimes) -> Members:
+        places = self.ledger.learned(self._known_by)
+        times = self.ledger.rows["time"][places]
+        members, new = self._members, places[~np.isin(times, self._fitted, assume_unique=True)]
+        if members is None or not members.models or regimes != self._regimes or len(new) > len(places) / 4:
+            # Models forget from the front, so what is kept of each grade goes last.
+            places = places[np.argsort(self.ledger.reserved()[places], kind="stable")]
+            members = Members(self.recipes, self.examples(places))
+        elif len(new):
+            members.learn(self.examples(new))
+        self._fitted, self._regimes = times, regimes
+        return members
+
+    def _learned_norms(self) -> Norms:
+        places = self.ledger.learned()
+        if len(places) < ENOUGH_FOR_NORMS:
+            return Norms()
+        spread_out = places[np.linspace(0, len(places) - 1, NORM_WINDOWS).astype(int)]
+        bins = np.concatenate([self.ledger.pairings[at].window.values for at in spread_out])
+        return Norms(Envelope.of(self.ledger.levels[places]), Habits.of(np.arange(len(bins)), bins).frozen_after)
+
+
+def _teaches_the_same(before: Pairing, after: Pairing) -> bool:
+    same_window = np.array_equal(before.window.values, after.window.values, equal_nan=True)
+    return after.use == "learned" and before.result.value == after.result.value and same_window

@@ -1,0 +1,107 @@
+"""A target's recent pairings. Scores, weights and intervals are all worked out from these, so nothing else
+has to be undone when a result is corrected, or saved for a restart."""
+
+import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.records import Array, Pairing
+
+KEPT = 1500
+KEPT_OF_EACH_GRADE = 50
+TRIM_BY = 50
+RECORD = 500
+
+_ROW = np.dtype(
+    [(name, np.float64) for name in ("time", "reported", "value", "estimate", "lower", "upper", "spread")]
+    + [("grade", np.int64), ("learned", bool), ("held", bool)]
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Results with the estimates that were made before they were known, oldest first. Each array is (n,)."""
+
+    times: Array
+    values: Array
+    estimates: Array
+    lower: Array
+    upper: Array
+    spreads: Array
+    models: dict[str, Array]  # NaN where the model gave no estimate
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class Ledger:
+    """The pairings in the order sampled, and their numbers as columns."""
+
+    def __init__(self, inputs: int) -> None:
+        self.pairings: list[Pairing] = []
+        self.rows = np.empty(0, _ROW)
+        self.levels = np.empty((0, inputs), np.float32)  # each window's newest bin
+        self._models: dict[str, Array] = {}
+
+    def place(self, time: float) -> int:
+        """How many were sampled before then."""
+        return bisect.bisect_left(self.pairings, time, key=lambda pairing: pairing.result.sampled_at)
+
+    def find(self, time: float) -> Pairing | None:
+        at = self.place(time)
+        return self.pairings[at] if at < len(self.pairings) and self.rows["time"][at] == time else None
+
+    def put(self, pairings: Sequence[Pairing]) -> None:
+        """Adds or replaces one, or adds a run in the order sampled that is newer than all the rest."""
+        start = self.place(pairings[0].result.sampled_at)
+        end = start + (self.find(pairings[0].result.sampled_at) is not None)
+
+        def spliced(column: Array, new: Array) -> Array:
+            return np.concatenate((column[:start], new, column[end:]))
+
+        estimates = [pairing.estimate.models if pairing.estimate else {} for pairing in pairings]
+        for name in dict.fromkeys((*self._models, *(name for models in estimates for name in models))):
+            column = self._models[name] if name in self._models else np.full(len(self.rows), np.nan)
+            self._models[name] = spliced(column, np.array([models.get(name, np.nan) for models in estimates]))
+        self.rows = spliced(self.rows, np.array([_row(pairing) for pairing in pairings], _ROW))
+        self.levels = spliced(self.levels, np.array([pairing.window.values[-1] for pairing in pairings]))
+        self.pairings[start:end] = pairings
+
+    def trim(self) -> None:
+        """Forgets the oldest, in batches, but keeps some of each grade for when it comes back."""
+        if len(self.pairings) >= KEPT + TRIM_BY:
+            spare = np.flatnonzero(~self.reserved())[: len(self.pairings) - KEPT]
+            kept = np.delete(np.arange(len(self.pairings)), spare)
+            self.pairings = [self.pairings[at] for at in kept]
+            self.rows, self.levels = self.rows[kept], self.levels[kept]
+            self._models = {name: column[kept] for name, column in self._models.items()}
+
+    def reserved(self) -> Array:
+        """Marks the newest learned results of each of the most recent grades."""
+        reserved = np.zeros(len(self.rows), bool)
+        grades = list(dict.fromkeys(self.rows["grade"][self.rows["learned"]][::-1].tolist()))
+        for grade in grades[: KEPT // 2 // KEPT_OF_EACH_GRADE]:
+            reserved[np.flatnonzero(self.rows["learned"] & (self.rows["grade"] == grade))[-KEPT_OF_EACH_GRADE:]] = True
+        return reserved
+
+    def learned(self, known_by: float = np.inf) -> Array:
+        """The places of the learned results."""
+        return np.flatnonzero(self.rows["learned"] & (self.rows["reported"] <= known_by))
+
+    def record(self, known_by: float = np.inf, with_held: bool = False) -> Record:
+        counted = (self.rows["learned"] | (self.rows["held"] & with_held)) & (self.rows["reported"] <= known_by)
+        places = np.flatnonzero(counted & ~np.isnan(self.rows["estimate"]))[-RECORD:]
+        columns = (self.rows[name][places] for name in ("time", "value", "estimate", "lower", "upper", "spread"))
+        times, values, estimates, lower, upper, spreads = columns
+        models = {name: column[places] for name, column in self._models.items()}
+        return Record(times, values, estimates, lower, upper, spreads, models)
+
+
+def _row(pairing: Pairing) -> tuple[object, ...]:
+    result, estimate = pairing.result, pairing.estimate
+    said = (estimate.value, estimate.lower, estimate.upper, estimate.spread) if estimate else (None,) * 4
+    numbers = (np.nan if number is None else number for number in said)
+    uses = pairing.use == "learned", pairing.use == "held"
+    return result.sampled_at, result.reported_at, result.value, *numbers, pairing.window.grade, *uses

@@ -1,0 +1,84 @@
+"""Works out what is shown of a target."""
+
+import numpy as np
+
+from agent.engine.estimator import Estimator
+from agent.engine.ledger import Record
+from agent.engine.networks import TCN
+from agent.engine.standing import ENOUGH_SCORED, RECENT, rmse
+from agent.engine.view import LAST_LAB, Influence, ModelScore, TargetView
+from agent.records import Array
+
+HELD_SHOWN = 20
+
+
+def summarised(estimator: Estimator) -> TargetView:
+    learner = estimator.learner
+    members, standing = learner.ready()
+    ledger, design = learner.ledger, learner.recipes.design
+    # A held result may be a real excursion that we missed, so it counts against us until it is withdrawn.
+    record = ledger.record(with_held=True)
+    ours, last_lab = rmse(record.estimates, record.values), rmse(_column(record, LAST_LAB), record.values)
+    covered = ((record.lower <= record.values) & (record.values <= record.upper))[-RECENT:]
+    columns = {name: _column(record, name) for name in learner.names(members)}
+    if TCN in columns:
+        columns[TCN] = np.where(np.isnan(tracked := learner.networks.column(record.times)), columns[TCN], tracked)
+    results = (pairing.result for pairing in reversed(ledger.pairings) if pairing.use != "withdrawn")
+    return TargetView(
+        name=estimator.name,
+        units=estimator.target.units,
+        estimate=estimator.latest[0] if estimator.latest else None,
+        last_result=next(results, None),
+        lab_interval=standing.lab_interval,
+        learned=len(ledger.learned()),
+        held=tuple(ledger.pairings[at].result for at in np.flatnonzero(ledger.rows["held"])[-HELD_SHOWN:]),
+        scored=len(covered),
+        rmse=ours,
+        last_lab_rmse=last_lab,
+        coverage=float(covered.mean()) if len(covered) else None,
+        beats_last_lab=None if len(covered) < ENOUGH_SCORED or ours is None or last_lab is None else ours < last_lab,
+        models=tuple(
+            ModelScore(
+                name,
+                rmse(column, record.values),
+                int(np.isfinite(column[-RECENT:]).sum()),
+                standing.blend.weights.get(name, 0.0),
+            )
+            for name, column in columns.items()
+        ),
+        bundles=learner.networks.scores(),
+        influences=_influences(estimator),
+        tag_faults=estimator.latest[1].tag_faults if estimator.latest else {},
+        front=tuple(design.front) if design else (),
+        neurons=design.neurons if design else None,
+    )
+
+
+def _column(record: Record, name: str) -> Array:
+    return record.models.get(name, np.full(len(record), np.nan))
+
+
+def _influences(estimator: Estimator) -> tuple[Influence, ...]:
+    recipes = estimator.learner.recipes
+    if recipes.tuning is None:
+        return ()
+    newest_first = recipes.tuning.relevance[::-1]
+    peaks = newest_first >= 0.999 * newest_first.max(axis=0)
+    delays = recipes.lead + recipes.bin * (np.arange(len(peaks)) @ peaks) / peaks.sum(axis=0)
+    columns = recipes.inputs, newest_first.sum(axis=0).tolist(), delays.tolist(), _effects(estimator).tolist()
+    return tuple(sorted((Influence(*fields) for fields in zip(*columns, strict=True)), key=lambda one: -one.share))
+
+
+def _effects(estimator: Estimator) -> Array:
+    """The estimate, less what it would be had one tag stood at its usual level all through the window."""
+    envelope, count = estimator.learner.norms().envelope, len(estimator.target.inputs)
+    if estimator.latest is None or envelope is None:
+        return np.zeros(count)
+    estimate, observation = estimator.latest
+    windows = np.repeat(observation.window.values[None], count + 1, axis=0)
+    for column in np.flatnonzero(~observation.lost):
+        windows[column + 1, :, column] = envelope.usual[column]
+    predictions = estimator.predictions(windows, observation.window, estimate.time)
+    values = estimator.learner.ready()[1].blend.combine(predictions, 0.0).mean
+    effects: Array = values[0] - values[1:]
+    return effects
