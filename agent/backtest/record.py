@@ -1,0 +1,169 @@
+"""A plant's recorded history, with the settings under which it is replayed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from agent.clock import iso, spoken
+from agent.config import Config
+from agent.config.formula import Formula
+from agent.config.settings import mistakes
+from agent.config.sources import LAB, Tag
+from agent.config.targets import MAX_INPUTS, Target
+from agent.config.values import Duration
+from agent.engine.reasons import listed
+from agent.errors import InputError
+from agent.records import Event, LabResult, Readings
+from agent.tables.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line says of the target. Each overrides the config's setting of the same name."""
+
+    inputs: tuple[str, ...] | None = None
+    running: str | None = None
+    spec: tuple[float, float] | None = None
+    lead: float | None = None
+    window: int | None = None
+    grade: str | None = None
+    preset: str | None = None
+    lab_inputs: tuple[str, ...] = ()  # lab columns that are inputs, not targets
+
+
+@dataclass(frozen=True)
+class Record:
+    config: Config  # with the one target, and only the tags that it needs
+    target: str
+    blocks: Callable[[], Iterator[Readings]]
+    results: list[LabResult]  # the target's, in the order sampled
+    lab_tag_results: list[LabResult]
+    events: Sequence[Event] = ()
+    notes: Sequence[str] = ()
+
+
+def load_record(
+    process_paths: Sequence[Path],
+    lab_paths: Sequence[Path],
+    options: ReadOptions,
+    config: Config | None = None,
+    choices: Choices | None = None,
+) -> Record:
+    """Without a config, every tag of the process files is an input."""
+    from agent.tables.plant import read_plant
+
+    config, choices = config or Config(), choices or Choices()
+    options = options.in_zone(config.plant.timezone) if config.targets else options
+    lab_tags = (*choices.lab_inputs, *(name for name, tag in config.tags.items() if tag.source == LAB))
+    process, lab = read_plant(process_paths, lab_paths, replace(options, targets=()) if lab_tags else options)
+    tags = config.tags_for(process.tags)
+    if not config.targets:
+        known = {name: Tag(units=process.units.get(name, "")) for name in tags}
+        plant = structs.replace(config.plant, timezone=options.lab_timezone or options.timezone or "UTC")
+        config = structs.replace(config, tags=known | config.tags, plant=plant)
+
+    def blocks() -> Iterator[Readings]:
+        return (Readings(block.times, tags, block.values) for block in process.blocks())
+
+    record = _record(config, choices, options.targets, tags, process.period, blocks, lab.results)
+    if not any(process.first <= result.sampled_at <= process.last + process.period for result in record.results):
+        sampled = f"{iso(record.results[0].sampled_at)} to {iso(record.results[-1].sampled_at)}"
+        raise InputError(
+            f"The lab results ({sampled}) all lie outside the readings ({iso(process.first)} to {iso(process.last)}). "
+            "Export both files for the same period."
+        )
+    return replace(record, notes=[*process.notes, *lab.notes, *record.notes])
+
+
+def stored_record(config: Config, targets: Sequence[str], choices: Choices) -> Record:
+    """From the gateway's own store, which may be in use."""
+    from agent.service.history import stored_history
+
+    stored = stored_history(config)
+    results = [result for result in stored.results if result.state != "withdrawn"]
+    record = _record(config, choices, targets, stored.tags, stored.period, stored.blocks, results)
+    return replace(record, events=stored.events)
+
+
+def _record(
+    config: Config,
+    choices: Choices,
+    wanted: Sequence[str],
+    tags: Sequence[str],
+    period: float,
+    blocks: Callable[[], Iterator[Readings]],
+    results: Sequence[LabResult],
+) -> Record:
+    columns = list(dict.fromkeys(result.target for result in results))
+    if absent := [name for name in choices.lab_inputs if name not in columns]:
+        raise InputError(f"--lab-input: the lab results have no {listed(absent)}. They have {listed(columns)}.")
+    all_tags = config.tags | {name: Tag(source=LAB) for name in choices.lab_inputs if name not in config.tags}
+    lab_tags = {name for name, tag in all_tags.items() if tag.source == LAB}
+    column, name = _target([name for name in columns if name not in lab_tags], wanted, config)
+    target = _chosen(config.targets.get(name) or Target((*tags, *choices.lab_inputs)), choices)
+    width = _bin_width(config.plant.bin, period)
+    alone = Config(structs.replace(config.plant, bin=width), tags=_needed(target, all_tags), targets={name: target})
+    if found := [f"{key.split('.')[-1]}: {hint}." for key, hint in mistakes(alone)]:
+        raise InputError("\n".join(found))
+    if absent := [
+        tag for tag, how in alone.tags.items() if tag not in tags and not how.formula and tag not in lab_tags
+    ]:
+        raise InputError(
+            f"The readings have no {listed(absent)}, which {name} needs. They have {listed(tags)}. "
+            "Give each tag its column's name under `aliases` in the config."
+        )
+    own = [structs.replace(result, target=name) for result in results if result.target == column]
+    held = [result for result in results if result.target in lab_tags and result.target in alone.tags]
+    notes = [f"Each bin is {spoken(width)}, and each estimate looks back {spoken(width * target.window)} at most."]
+    return Record(alone, name, blocks, sorted(own, key=lambda result: result.sampled_at), held, notes=notes)
+
+
+def _target(columns: Sequence[str], wanted: Sequence[str], config: Config) -> tuple[str, str]:
+    """The lab's column, and the target that it is."""
+    if len(wanted) > 1:
+        raise InputError("--target: name one target at a time.")
+    chosen = [name for name in columns if name in (wanted or config.targets)] or ([] if wanted else list(columns))
+    if not chosen:
+        raise InputError(f"There are no lab results{f' of {wanted[0]}' if wanted else ''} to estimate.")
+    if len(chosen) > 1:
+        raise InputError(f"The lab results are of {listed(chosen)}. Choose one with --target NAME.")
+    if not config.targets or chosen[0] in config.targets:
+        return chosen[0], chosen[0]
+    if len(config.targets) == 1:
+        return chosen[0], next(iter(config.targets))
+    raise InputError(f'The lab column "{chosen[0]}" is none of the targets {listed(list(config.targets))}. Rename it.')
+
+
+def _chosen(target: Target, choices: Choices) -> Target:
+    said = {key: value for key, value in vars(choices).items() if value is not None and key != "lab_inputs"}
+    target = structs.replace(target, adjustable={}, responding=None, lab=None, **said)
+    if len(target.inputs) > MAX_INPUTS:
+        raise InputError(
+            f"There are {len(target.inputs)} tags, and the limit is {MAX_INPUTS}. Choose with --input TAG."
+        )
+    return target
+
+
+def _needed(target: Target, tags: dict[str, Tag]) -> dict[str, Tag]:
+    """The target's tags and those that their formulas use, with nothing said of where they are read."""
+    try:
+        needed = set(target.tags)
+    except ValueError as error:
+        raise InputError(f"--running: {error}.") from None
+    if unknown := sorted(needed - set(tags)):
+        raise InputError(f"There is no tag {listed(unknown)}. The tags are {listed(list(tags))}.")
+    for name, tag in reversed(tags.items()):
+        needed |= set(Formula(tag.formula).tags) if tag.formula and name in needed else set()
+    return {
+        name: Tag(LAB if tag.source == LAB else None, tag.formula, tag.units, tag.range, max_age=tag.max_age)
+        for name, tag in tags.items()
+        if name in needed
+    }
+
+
+def _bin_width(configured: float, period: float) -> Duration:
+    """The record's own period where that is longer; a multiple of the configured bin if one is near."""
+    multiple = configured * max(1, round(period / configured))
+    return Duration(multiple if period < configured or abs(multiple - period) < period / 10 else period)
