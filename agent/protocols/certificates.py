@@ -1,0 +1,140 @@
+"""Our OPC UA certificate and the servers' that we trust, kept in the data folder's `pki`."""
+
+import os
+import socket
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from asyncua.crypto import cert_gen
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from agent.config import Config
+from agent.errors import InputError
+from agent.protocols.failures import printable
+
+YEARS = 20  # a gateway is left alone for years, and an expiry would stop it
+
+
+@dataclass(frozen=True)
+class Identity:
+    certificate_path: Path
+    key_path: Path
+
+    @classmethod
+    def of(cls, config: Config) -> "Identity":
+        folder = config.plant.data_dir / "pki"
+        return cls(folder / "plantgate.der", folder / "plantgate-key.pem")
+
+    @property
+    def certificate(self) -> x509.Certificate:
+        return load_certificate(self.certificate_path)
+
+
+def own_identity(config: Config) -> Identity:
+    """Made on first use."""
+    identity = Identity.of(config)
+    return identity if identity.certificate_path.exists() else make_identity(config)
+
+
+def make_identity(config: Config) -> Identity:
+    """A new key and self-signed certificate, for both our client and our server."""
+    identity, host, key = Identity.of(config), socket.gethostname(), cert_gen.generate_private_key()
+    uri = f"urn:{quote(host)}:plantgate:{quote(config.plant.name, safe='')}"
+    certificate = cert_gen.generate_self_signed_app_certificate(
+        key,
+        f"plantgate {config.plant.name}".encode()[:64].decode(errors="ignore"),
+        {"organizationName": "plantgate"},
+        [x509.UniformResourceIdentifier(uri), x509.DNSName(quote(host))],
+        [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH],
+        days=365 * YEARS,
+    )
+    _save(identity.key_path, cert_gen.dump_private_key_as_pem(key), 0o600)
+    _save(identity.certificate_path, certificate.public_bytes(Encoding.DER), 0o644)
+    return identity
+
+
+def pinned_path(name: str, config: Config) -> Path:
+    default = config.plant.data_dir / "pki" / "trusted" / f"{quote(name, safe='')}.der"
+    return config.sources[name].server_certificate or default
+
+
+def pin(name: str, config: Config, certificate: x509.Certificate) -> Path:
+    path = pinned_path(name, config)
+    _save(path, certificate.public_bytes(Encoding.PEM if _is_pem(path) else Encoding.DER), 0o644)
+    return path
+
+
+def load_certificate(path: Path) -> x509.Certificate:
+    try:
+        return (x509.load_pem_x509_certificate if _is_pem(path) else x509.load_der_x509_certificate)(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{path}: this is not a certificate. A .pem file must be PEM, and any other DER") from None
+
+
+def fingerprint(certificate: x509.Certificate) -> str:
+    return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+
+
+def application_uri(certificate: x509.Certificate) -> str:
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return ""
+    return next(iter(names.get_values_for_type(x509.UniformResourceIdentifier)), "")
+
+
+def out_of_date(certificate: x509.Certificate) -> str | None:
+    """The end of a sentence about the certificate, if it is not valid today."""
+    now = datetime.now(UTC)
+    if now > certificate.not_valid_after_utc:
+        return f"expired on {certificate.not_valid_after_utc:%Y-%m-%d}"
+    if now < certificate.not_valid_before_utc:
+        return f"is not valid until {certificate.not_valid_before_utc:%Y-%m-%d %H:%M} UTC, so a clock may be wrong"
+    return None
+
+
+def described(certificate: x509.Certificate) -> dict[str, str]:
+    return {
+        "subject": printable(certificate.subject.rfc4514_string()),
+        "uri": printable(application_uri(certificate)),
+        "valid": f"{certificate.not_valid_before_utc:%Y-%m-%d} to {certificate.not_valid_after_utc:%Y-%m-%d}",
+        "sha256": fingerprint(certificate),
+        "sha1": certificate.fingerprint(hashes.SHA1()).hex(":").upper(),  # the thumbprint that most servers show
+    }
+
+
+def _is_pem(path: Path) -> bool:
+    return path.suffix.lower() == ".pem"
+
+
+def _save(path: Path, content: bytes, mode: int) -> None:
+    _make_folder(path.parent)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+        file.flush()
+        os.fchmod(file.fileno(), mode)
+        _give_to_owner(file.fileno(), path.parent)
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(0o750, exist_ok=True)
+        _give_to_owner(folder, folder.parent)
+
+
+def _give_to_owner(made: Path | int, folder: Path) -> None:
+    """What root makes while commissioning must be readable by the gateway's own user."""
+    if os.geteuid() == 0:
+        owner = folder.stat()
+        os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))

@@ -1,0 +1,44 @@
+"""A Modbus TCP server that can only be read."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+
+from pymodbus.constants import ExcCodes
+from pymodbus.server import ModbusTcpServer
+from pymodbus.simulator import DataType, SimData, SimDevice
+
+from agent.protocols.failures import cannot_listen, silence
+
+silence("pymodbus")
+
+
+@asynccontextmanager
+async def modbus_server(
+    host: str, port: int, size: int, read: Callable[[int, int], Sequence[int] | None], unit: int = 0
+) -> AsyncIterator[int]:
+    """Serves `size` registers as both the holding and the input table, and yields its port (0 takes a free one).
+
+    `read(address, count)` is called for each request, and None refuses it. Unit 0 answers as every unit.
+    """
+
+    async def answer(
+        function: int, _first: int, address: int, count: int, registers: list[int], _written: object
+    ) -> ExcCodes | None:
+        if function not in (3, 4):
+            return ExcCodes.ILLEGAL_FUNCTION
+        if (values := read(address, count)) is None:
+            return ExcCodes.ILLEGAL_ADDRESS
+        registers[address : address + count] = values
+        return None
+
+    block = SimData(0, count=max(size, 1), values=0, datatype=DataType.REGISTERS)
+    server = ModbusTcpServer(SimDevice(unit, [block], action=answer), address=(host, port))
+    try:
+        listener = await server.call_create()
+    except OSError as error:
+        raise cannot_listen(host, port, error) from None
+    server.transport = listener
+    try:
+        yield listener.sockets[0].getsockname()[1]
+    finally:
+        await server.shutdown()

@@ -1,0 +1,72 @@
+"""An OPC UA server that can only be read."""
+
+import hmac
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from asyncua import Server, ua
+from asyncua.crypto.permission_rules import USER_TYPES, SimpleRoleRuleset, User, UserRole
+from asyncua.server.user_managers import UserManager
+
+from agent.config.sources import Security
+from agent.protocols.certificates import Identity, application_uri
+from agent.protocols.failures import cannot_listen, silence
+
+silence("asyncua")
+
+_POLICIES = ("Aes256Sha256RsaPss", "Basic256Sha256", "Aes128Sha256RsaOaep")
+_MODES = {"none": (), "sign": ("Sign", "SignAndEncrypt"), "encrypt": ("SignAndEncrypt",)}
+_CHANGES = (ua.ObjectIds.WriteRequest_Encoding_DefaultBinary, ua.ObjectIds.CallRequest_Encoding_DefaultBinary)
+_READING = {ua.NodeId(request) for request in USER_TYPES if request not in _CHANGES}
+
+
+class _ReadingOnly(SimpleRoleRuleset):
+    def check_validity(self, user: User, action_type_id: ua.NodeId, body: object) -> bool:
+        return user.role == UserRole.User and action_type_id in _READING
+
+
+class _Logins(UserManager):
+    def __init__(self, passwords: Mapping[str, str]) -> None:
+        self._passwords = passwords
+
+    def get_user(
+        self, iserver: Any, username: str | None = None, password: str | None = None, certificate: Any = None
+    ) -> User | None:
+        expected = self._passwords.get(username or "")
+        known = expected is not None and hmac.compare_digest(expected.encode(), (password or "").encode())
+        return User(UserRole.User, username) if known or not self._passwords else None
+
+
+async def read_only_server(
+    name: str, security: Security = "none", identity: Identity | None = None, passwords: Mapping[str, str] | None = None
+) -> Server:
+    """Add its nodes, then enter `listening`. Security needs an identity. Without passwords, anyone may read."""
+    server = Server(user_manager=_Logins(passwords or {}))
+    server.set_server_name(name)
+    server.product_uri, server.manufacturer_name = "urn:plantgate", "plantgate"
+    await server.init()
+    server.allow_remote_admin(False)
+    await server.set_application_uri(application_uri(identity.certificate) if identity else "urn:plantgate:server")
+    if identity:
+        await server.load_certificate(identity.certificate_path)
+        await server.load_private_key(identity.key_path)
+    policies = [ua.SecurityPolicyType[f"{policy}_{mode}"] for policy in _POLICIES for mode in _MODES[security]]
+    server.set_security_policy(policies or [ua.SecurityPolicyType.NoSecurity], _ReadingOnly())
+    server.set_identity_tokens([ua.UserNameIdentityToken if passwords else ua.AnonymousIdentityToken])
+    return server
+
+
+@asynccontextmanager
+async def listening(server: Server, host: str, port: int) -> AsyncIterator[int]:
+    """Yields the port. 0 takes a free one."""
+    server.set_endpoint(f"opc.tcp://{f'[{host}]' if ':' in host else host}:{port}")
+    try:
+        await server.start()
+    except OSError as error:
+        raise cannot_listen(host, port, error) from None
+    try:
+        assert server.bserver
+        yield server.bserver.port
+    finally:
+        await server.stop()

@@ -1,0 +1,76 @@
+"""What the simulator plays: the kiln, or a recorded plant."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from agent.config.targets import MAX_INPUTS
+from agent.records import Array, LabResult, Readings
+from agent.simulator import kiln as cement
+
+if TYPE_CHECKING:
+    from agent.tables.process import ProcessTable
+
+_JITTER = 1.25  # rows further apart than this many periods have an outage between them
+
+
+@dataclass
+class Plant:
+    """Played once, forwards, from `start`. `tags` and `targets` hold each one's keys for a config."""
+
+    name: str
+    tags: Mapping[str, Mapping[str, Any]]
+    targets: Mapping[str, Mapping[str, Any]]
+    period: float
+    start: float
+    end: float
+    blocks: Iterator[Readings]
+    unreported: deque[LabResult]  # in the order reported
+    _block: Readings | None = field(default=None, init=False)
+
+    def row(self, time: float) -> Array:
+        """The row whose period, which ends at the row's own time, holds `time`. All NaN where there is none."""
+        while self._block is None or not len(self._block.times) or self._block.times[-1] < time:
+            if (block := next(self.blocks, None)) is None:
+                return np.full(len(self.tags), np.nan)
+            self._block = block
+        index = np.searchsorted(self._block.times, time)
+        if self._block.times[index] - time > _JITTER * self.period:
+            return np.full(len(self.tags), np.nan)
+        return np.array(self._block.values[index], np.float64)
+
+    def results(self, time: float) -> Iterator[LabResult]:
+        """Those that have fallen due, each once."""
+        self.row(time)
+        while self.unreported and self.unreported[0].reported_at <= time:
+            yield self.unreported.popleft()
+
+
+def kiln_plant(kiln: cement.Kiln, period: float = 10.0) -> Plant:
+    """Goes on from where the kiln is. `period` is the one that it was made with."""
+    unreported: deque[LabResult] = deque()
+
+    def blocks() -> Iterator[Readings]:
+        while True:
+            readings, results = kiln.advance(kiln.time + 600)
+            unreported.extend(results)
+            yield readings
+
+    tags = {name: {"units": tag.units, "range": tag.range} for name, tag in cement.TAGS.items()}
+    target = {"units": cement.TARGET_UNITS, "inputs": list(tags), "spec": cement.SPEC, "running": cement.RUNNING}
+    return Plant("simulated-kiln", tags, {cement.TARGET: target}, period, kiln.time, math.inf, blocks(), unreported)
+
+
+def recorded_plant(process: "ProcessTable", results: Sequence[LabResult] = (), start: float | None = None) -> Plant:
+    """From the record's beginning, or from `start`. Results reported by then are left out."""
+    start = process.first - process.period if start is None else start
+    due = deque(sorted((r for r in results if r.reported_at > start), key=lambda result: result.reported_at))
+    names = dict.fromkeys(result.target for result in results)
+    targets = {name: {"inputs": [tag for tag in process.tags if tag != name][:MAX_INPUTS]} for name in names}
+    end = max(process.last, due[-1].reported_at) if due else process.last
+    tags: dict[str, dict[str, Any]] = {name: {} for name in process.tags}
+    return Plant("recorded-plant", tags, targets, process.period, start, end, process.blocks(), due)

@@ -1,0 +1,73 @@
+"""A stretch of network that can fail, in front of a simulated server."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from agent.protocols.failures import cannot_listen
+
+HOST = "127.0.0.1"
+
+
+class Relay:
+    """Its state is `off` (refuses), `silent` (accepts, never answers), `late` (answers after `delay`) or None."""
+
+    def __init__(self, port: int, server_port: int, delay: float) -> None:
+        self.port = port
+        self._server_port, self._delay = server_port, delay
+        self._state: str | None = "off"
+        self._listener: asyncio.Server | None = None
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def set(self, state: str | None) -> None:
+        self._state = state
+        if state != "off" and not self._listener:
+            try:
+                self._listener = await asyncio.start_server(self._accept, HOST, self.port)
+            except OSError as error:
+                raise cannot_listen(HOST, self.port, error) from None
+            self.port = self._listener.sockets[0].getsockname()[1]
+        elif state == "off" and self._listener:
+            self._listener.close()
+            self._listener = None
+            await asyncio.sleep(0)  # lets a connection that was just accepted begin, so that it closes itself
+            for connection in self._connections:
+                connection.cancel()
+            await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = asyncio.create_task(self._carry(reader, writer))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(lambda _: writer.close())
+
+    async def _carry(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            from_server, to_server = await asyncio.open_connection(HOST, self._server_port)
+            try:
+                await asyncio.gather(
+                    self._pass(from_client, to_server, 0), self._pass(from_server, to_client, self._delay)
+                )
+            finally:
+                to_server.close()
+
+    async def _pass(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, delay: float) -> None:
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                if self._state == "late":
+                    await asyncio.sleep(delay)
+                if self._state != "silent":
+                    writer.write(data)
+                    await writer.drain()
+        writer.close()
+
+
+@asynccontextmanager
+async def relay(port: int, server_port: int, delay: float) -> AsyncIterator[Relay]:
+    """Port 0 takes a free one."""
+    stretch = Relay(port, server_port, delay)
+    await stretch.set(None)
+    try:
+        yield stretch
+    finally:
+        await stretch.set("off")

@@ -1,0 +1,81 @@
+"""Scans one source at its rate, for as long as the gateway runs."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from agent.clock import Clock
+from agent.config import Config
+from agent.config.sources import tags_of
+from agent.records import Reason, Scan
+from agent.sources.changes import ChangeLog
+from agent.sources.reader import open_reader
+from agent.sources.scanner import Scanner
+
+log = logging.getLogger(__name__)
+
+MAX_BACKOFF = 30.0  # plant seconds between tries of a source that is down
+
+
+async def poll(name: str, config: Config, clock: Clock, deliver: Callable[[Scan], None]) -> None:
+    """Runs until cancelled. Every period gets a scan, with `down` if need be, or is counted as missed."""
+    tags, every = tags_of(name, config.tags), config.sources[name].every
+    if not tags:  # a controller that is only written to
+        await asyncio.Event().wait()
+    changes, backoff, delivering = ChangeLog(), _Backoff(int(MAX_BACKOFF / every)), True
+    async with open_reader(name, tags, config) as reader, aclosing(_periods(every, clock)) as periods:
+        scanner = Scanner(name, tags, reader, clock)
+        async for missed in periods:
+            reason = backoff.resting()
+            scan = scanner.gap(reason) if reason else backoff.after(await scanner.scan())
+            _end_if_cancelled()
+            scan = replace(scan, missed=missed) if missed else scan
+            changes.note(scan)
+            try:
+                deliver(scan)
+                delivering = True
+            except Exception:
+                if delivering:
+                    log.exception("source %s: a scan could not be handed on", name)
+                delivering = False
+
+
+async def _periods(every: float, clock: Clock) -> AsyncGenerator[int, None]:
+    """Yields at once, then in the middle of each period, how many periods have ended unscanned.
+
+    The middle is furthest from the edges of a bin. Only the phase comes from the wall clock, which may step.
+    """
+    due = clock.monotonic() + 1.5 * every - clock.now() % every
+    yield 0
+    while True:
+        await asyncio.sleep(clock.real(due - clock.monotonic()))
+        missed = max(0, int((clock.monotonic() - due) / every + 0.5))
+        due += (missed + 1) * every
+        yield missed
+
+
+def _end_if_cancelled() -> None:
+    """asyncua swallows a cancellation that arrives while it closes a session."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
+class _Backoff:
+    """After each failure in a row a source rests for more periods: 0, 1, 3, 7 and so on."""
+
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
+        self._rest = self._left = 0
+        self._reason: Reason | None = None
+
+    def resting(self) -> Reason | None:
+        self._left -= 1
+        return self._reason if self._left >= 0 else None
+
+    def after(self, scan: Scan) -> Scan:
+        self._rest = min(2 * self._rest + 1, self._longest) if scan.down and self._reason else 0
+        self._left, self._reason = self._rest, scan.down
+        return scan

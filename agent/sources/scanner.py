@@ -1,0 +1,74 @@
+"""Makes a scan of whatever a reader gives or fails to give, marking what cannot be a reading."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from agent.clock import Clock
+from agent.config.sources import Tag
+from agent.protocols.failures import LinkError, printable
+from agent.records import Array, Layout, Reason, Scan
+from agent.sources.reader import Faults, Reader
+
+log = logging.getLogger(__name__)
+
+_ROUNDING = 2e-7  # a float32, or a scaled integer, may miss the end of its range by this fraction
+
+
+class Scanner:
+    def __init__(self, name: str, tags: Mapping[str, Tag], reader: Reader, clock: Clock) -> None:
+        self._name, self._reader, self._clock = name, reader, clock
+        self._tags = list(tags.values())
+        scales, offsets = np.array([(tag.scale, tag.offset) for tag in self._tags]).reshape(-1, 2).T.copy()
+        self._layout = Layout(tuple(tags), reader.types, scales, offsets)
+        low, high = np.array([tag.range or (-math.inf, math.inf) for tag in self._tags]).reshape(-1, 2).T
+        self._low, self._high = low - _ROUNDING * abs(low), high + _ROUNDING * abs(high)
+        sentinels = [(column, value) for column, tag in enumerate(self._tags) for value in tag.sentinels]
+        self._sentinel_columns = np.array([column for column, _ in sentinels], np.intp)
+        self._sentinels = np.array([value for _, value in sentinels])
+        with np.errstate(over="ignore"):
+            self._narrow_sentinels = self._sentinels.astype(np.float32)  # -9999.9 is another number as a float32
+
+    async def scan(self) -> Scan:
+        """Stamped when the last value is in hand: a reading is never dated before it was known."""
+        started = time.monotonic()
+        try:
+            raw, faults = await self._reader.read()
+        except LinkError as error:
+            return self.gap(error.reason, time.monotonic() - started)
+        except Exception as error:
+            log.debug("source %s", self._name, exc_info=True)
+            text = printable(f"reading failed unexpectedly: {type(error).__name__}: {error}")
+            return self.gap(Reason("failed", text), time.monotonic() - started)
+        now = self._clock.now()
+        if self._reader.types is not self._layout.types:
+            self._layout = replace(self._layout, types=self._reader.types)
+        faults = self._implausible(raw) | faults
+        raw[list(faults)] = np.nan
+        named = {self._layout.tags[column]: reason for column, reason in faults.items()}
+        return Scan(self._name, now, self._layout, raw, named, took=time.monotonic() - started)
+
+    def gap(self, reason: Reason, took: float = 0.0) -> Scan:
+        return Scan(
+            self._name, self._clock.now(), self._layout, np.full(len(self._tags), np.nan), {}, reason, took=took
+        )
+
+    def _implausible(self, raw: Array) -> Faults:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = raw * self._layout.scales + self._layout.offsets
+        sound = np.isfinite(values) & (values >= self._low) & (values <= self._high)
+        faults = {column: _outside(values[column], self._tags[column]) for column in np.flatnonzero(~sound).tolist()}
+        watched = raw[self._sentinel_columns]
+        for column in self._sentinel_columns[(watched == self._sentinels) | (watched == self._narrow_sentinels)]:
+            faults[int(column)] = Reason("sentinel", f"the device gives {raw[column]:g}, its sentinel for no reading")
+        return faults
+
+
+def _outside(value: float, tag: Tag) -> Reason:
+    if tag.range and math.isfinite(value):
+        return Reason("out_of_range", f"{value:g} is outside its range, {tag.range[0]:g} to {tag.range[1]:g}")
+    return Reason("not_finite", f"the device gives {'NaN' if math.isnan(value) else 'infinity'}, not a finite number")
