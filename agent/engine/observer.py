@@ -16,6 +16,7 @@ from agent.signals.history import History
 
 LOOK_BACK = 180  # bins, at least: a short window could not show that a tag is frozen
 COMPOSITE_PARTS = 16
+SHORTEST_STOP = 600  # seconds: a briefer fall, with no rule to say otherwise, was an upset
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,10 @@ class Observer:
         missing = _overdue(read, habits.pace)
         stopped = self.stopped(held, norms)
         frozen = norms.applied_to(habits, len(target.inputs)).frozen(held[:, inputs])
-        values = np.where(frozen | stopped[:, None], np.float32(np.nan), held[:, inputs])
+        if not self._rule and not stopped[-1] and stopped.sum() * self._width < SHORTEST_STOP:
+            stopped[:] = False
+        # After a restart, the bins of the stop say nothing of the product.
+        values = np.where(frozen | (stopped & ~stopped[-1])[:, None], np.float32(np.nan), held[:, inputs])
 
         flagged = {"tag_missing": missing, "tag_frozen": frozen[-1]}
         if spiked:

@@ -23,7 +23,7 @@ class Envelope:
         """From (rows, tags), of which up to `stopped_share` may come from stops."""
         fractions = (0.01, stopped_share, 0.25, 0.5, 0.75, 0.99)
         lowest, floor, lower, usual, upper, highest = quantiles(levels, fractions)
-        off = np.where((floor > usual / 2) & (usual > 0), usual / 5, np.nan)
+        off = np.where((floor > usual / 2) & (usual > 0), usual / 10, np.nan)
         return cls(usual, lowest, highest, lower - 3 * (upper - lower), off)
 
     def outside(self, values: Array) -> Array:

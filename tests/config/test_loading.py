@@ -1,0 +1,76 @@
+import pytest
+
+from agent.config import load_config
+from agent.errors import InputError
+from tests.needs import plantgate
+
+SOUND = """
+[plant]
+name = "horno nº 1"
+timezone = "Europe/Madrid"
+data_dir = "data"
+
+[sources.plc]
+url = "modbus+tcp://127.0.0.1:5020"
+every = "500ms"
+
+[tags.feed]
+source = "plc"
+address = 100
+type = "float32"
+units = "°C"
+
+[targets.free_lime]
+inputs = ["feed"]
+spec = [0.5, inf]
+running = "feed > 100"
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "plantgate.toml"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_reads_the_same_however_it_was_saved(path, encoding):
+    path.write_text(SOUND, encoding=encoding, newline="\r\n")
+    config = load_config(path)
+    assert (config.plant.name, config.tags["feed"].units) == ("horno nº 1", "°C")
+    assert (config.plant.data_dir, config.sources["plc"].every) == (path.parent / "data", 0.5)
+
+
+def test_check_lists_every_mistake_with_its_key_and_a_hint(path):
+    mistakes = {"Madrid": "Atlantis", '"500ms"': "10", "units": "unitz", '["feed"]': '["fed"]', "0.5, inf": "2, 1"}
+    text = SOUND
+    for right, wrong in mistakes.items():
+        text = text.replace(right, wrong)
+    path.write_text(text, encoding="utf-8")
+    done = plantgate("check", "--config", path)
+    keys = {line.split(": ")[1] for line in done.stderr.splitlines()}
+    target = "targets.free_lime"
+    assert keys == {"plant.timezone", "sources.plc.every", "tags.feed.unitz", f"{target}.inputs", f"{target}.spec"}
+    assert 'Did you mean "units"?' in done.stderr
+    assert (done.returncode, done.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[plant", "not valid TOML"),
+        ("plant = 3", "plant: expected a table"),
+        ("[targets.a]", "targets.a.inputs: missing"),
+        ('[tags.a]\nformula = "a + 1"', 'there is no tag "a"'),
+        ('[tags.a]\n[targets.b]\ninputs = ["a"]\nrunning = "a >"', "is not a formula"),
+        ('[plant]\nbin = "0s"', "plant.bin"),
+    ],
+)
+def test_a_bad_config_is_one_clear_error(path, text, message):
+    path.write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_config(path)
+
+
+def test_a_missing_config_says_how_to_get_one(path):
+    with pytest.raises(InputError, match="plantgate init"):
+        load_config(path)

@@ -1,0 +1,105 @@
+"""Late, wrong and unusual lab results."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from agent.records import Event
+from tests.engine.rig import Rig
+
+
+def test_with_no_result_it_says_that_it_is_waiting():
+    rig = Rig().run(3)
+    assert (rig.estimate.value, rig.estimate.status, rig.codes) == (None, "bad", ["waiting_for_lab"])
+    rig.enter(1.1)
+    assert (rig.run(1).estimate.value, rig.estimate.status, rig.codes) == (1.1, "uncertain", ["few_results"])
+
+
+def test_a_late_result_is_paired_with_the_window_and_estimate_of_its_sample(rig):
+    minute, estimate, newest_bin = rig.minute, rig.estimate, rig.bins[-1].values[-1, :4]
+    pairing = rig.run(200, estimated=False).enter(minute=minute)
+    assert pairing.estimate == estimate
+    assert np.array_equal(pairing.window.values[-1], newest_bin)
+
+
+def test_order_of_arrival_and_repeats_make_no_difference(rig):
+    first, second = rig.minute + 5, rig.minute + 15
+    other = copy.deepcopy(rig.run(20))
+    for minute in (first, second):
+        rig.enter(rig.truth(minute), minute)
+    for minute in (second, first, second):
+        other.enter(rig.truth(minute), minute)
+    assert other.view.learned == rig.view.learned == 47
+    assert other.run(1).estimate.models["cos_mkelm"] == pytest.approx(rig.run(1).estimate.models["cos_mkelm"])
+
+
+@pytest.mark.parametrize("factor", [10, 0.1, 100])
+def test_a_slipped_decimal_point_is_held_shown_and_counted_until_withdrawn(rig, factor):
+    before = rig.view
+    pairing = rig.enter(factor * rig.truth())
+    assert (pairing.use, rig.view.held, rig.view.learned) == ("held", (pairing.result,), before.learned)
+    assert rig.run(1).codes == ["lab_held"]
+    assert rig.estimate.value == pytest.approx(rig.truth(), abs=0.06)
+    assert rig.view.rmse > 1.3 * before.rmse
+    assert rig.revise(pairing, state="withdrawn").use == "withdrawn"
+    assert (rig.view.rmse, rig.view.held) == (before.rmse, ())
+
+
+def test_a_held_result_is_learned_once_accepted(rig):
+    assert rig.revise(rig.enter(12.0), state="accepted").use == "learned"
+    assert rig.view.learned == 46
+
+
+def test_a_shift_that_the_next_result_confirms_is_learned(rig):
+    rig.offset = 1.5
+    first = rig.sample()
+    assert first.use == "held"
+    assert rig.sample().use == rig.pairings[first.result.sampled_at].use == "learned"
+
+
+def test_two_slips_in_a_row_do_not_confirm_each_other(rig):
+    assert [rig.run(10).enter(10 * rig.truth()).use for _ in range(2)] == ["held", "held"]
+    rig.sample()
+    assert len(rig.view.held) == 2
+
+
+def test_a_correction_leaves_no_trace_of_the_wrong_value_and_queues_a_retune(rig):
+    rig.work("tune")
+    right, other = rig.truth(), copy.deepcopy(rig)
+    other.enter(right)
+    wrong = rig.enter(right + 0.1)
+    stale = rig.run(1).candidate("tune")
+    rig.revise(wrong, value=right)
+    ours, theirs = rig.run(1).estimate, other.run(2).estimate
+    assert (ours.value, ours.lower, ours.upper) == pytest.approx((theirs.value, theirs.lower, theirs.upper), abs=2e-3)
+    assert rig.view.rmse == other.view.rmse
+    assert not rig.engine.take(stale)
+    assert ("tune", "lime") in rig.restart().engine.jobs_due()
+    assert ("tune", "lime") not in other.engine.jobs_due()
+
+
+def test_a_sample_in_a_gap_is_stored_unlearned(rig):
+    rig.tamper = lambda values: values.fill(np.nan)
+    pairing = rig.run(10).enter()
+    assert (pairing.use, pairing.reason.code, rig.view.learned) == ("unlearned", "no_readings", 45)
+
+
+def test_a_limit_is_not_learned_as_a_number(rig):
+    assert rig.enter(0.1, qualifier="<").reason.code == "censored"
+    assert rig.view.learned == 45
+
+
+def test_a_composite_is_paired_with_its_whole_span(rig):
+    start = rig.now
+    along = [rig.run(1).estimate.value for _ in range(16)]
+    pairing = rig.enter(sampled_from=start)
+    assert pairing.estimate.value == pytest.approx(np.mean(along))
+    assert pairing.window.values[-1, 0] == pytest.approx(rig.stored_bins().values[-16:, 0].mean(), abs=1.5)
+    assert abs(pairing.window.values[-1, 0] - rig.stored_bins().values[-1, 0]) > 3
+
+
+def test_a_span_can_be_excluded_afterwards(rig):
+    rig.engine.note(Event("exclude", rig.now - 60 * 35, rig.now))
+    assert sum(pairing.use == "unlearned" for pairing in rig.drain().pairings.values()) == 4
+    assert rig.view.learned == 41

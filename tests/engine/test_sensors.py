@@ -1,0 +1,128 @@
+"""Failing sensors, stops and changes of product."""
+
+import numpy as np
+import pytest
+
+from agent.config.sources import Tag
+from agent.records import Event, LabResult
+from tests.engine.rig import INPUTS, Rig, setting, stopping
+
+
+def width(estimate):
+    return estimate.upper - estimate.lower
+
+
+def test_a_healthy_plant_has_a_good_estimate_near_the_truth(rig):
+    for _ in range(20):
+        assert rig.run(1).estimate.status == "good"
+        assert rig.estimate.value == pytest.approx(rig.truth(), abs=0.06)
+
+
+@pytest.mark.parametrize(("value", "code"), [(np.nan, "tag_missing"), (1003.0, "tag_frozen")])
+def test_the_estimate_goes_on_without_a_dead_or_frozen_sensor(rig, value, code):
+    healthy = rig.estimate
+    rig.tamper = setting("heat", value)
+    rig.run(15)
+    assert (rig.estimate.status, rig.codes) == ("uncertain", [code])
+    assert "heat" in rig.estimate.reasons[0].text
+    assert rig.view.tag_faults["heat"].code == code
+    assert width(rig.estimate) > 1.5 * width(healthy)
+    rig.tamper = lambda values: None
+    assert rig.run(2).estimate.status == "good"
+
+
+def test_a_freeze_that_outlasts_the_bins_in_memory_is_still_a_freeze(rig):
+    rig.tamper = setting("heat", 1003.0)
+    assert "tag_frozen" in rig.run(3100, estimated=False).restart().run(1).codes
+
+
+def test_a_spike_is_flagged_and_does_not_move_the_estimate(rig):
+    rig.tamper = lambda values: values.__setitem__((3, 0), 4000.0)
+    assert rig.run(1).codes == ["tag_spike"]
+    assert rig.estimate.value == pytest.approx(rig.truth(), abs=0.06)
+
+
+def test_too_few_inputs_make_the_estimate_bad(rig):
+    rig.tamper = lambda values: values[:, :3].fill(np.nan)
+    assert (rig.run(1).estimate.status, rig.codes[0]) == ("bad", "too_few_inputs")
+
+
+def test_dead_sources_still_yield_an_estimate_and_it_is_bad(rig):
+    rig.engine.advance(rig.now + 120)
+    assert (rig.drain().estimate.status, rig.codes[0]) == ("bad", "no_readings")
+    assert np.isfinite(rig.estimate.value)
+
+
+def test_a_set_point_that_changes_once_a_shift_is_not_frozen():
+    rig = Rig()
+    for shift in range(3):
+        rig.tamper = setting("damper", 50 + shift)
+        rig.sample(48)
+    assert not any(reason.code == "tag_frozen" for estimate in rig.estimates for reason in estimate.reasons)
+
+
+def test_an_input_far_outside_what_was_learned_is_named(rig):
+    rig.tamper = lambda values: values.__iadd__([0, 9, 0, 0, 0])
+    assert rig.run(2).codes == ["outside_learned"]
+    assert "fuel" in rig.estimate.reasons[0].text
+
+
+@pytest.mark.parametrize("running", [None, "feed > 100"])
+def test_nothing_is_learned_or_scored_in_a_stop_or_until_it_has_settled(running):
+    rig = Rig(running=running).trained()
+    before = rig.view
+    rig.tamper = stopping
+    assert (rig.run(2).estimate.status, rig.codes[0]) == ("bad", "stopped")
+    assert rig.run(20).enter(7.0).reason.code == "stopped"
+    rig.tamper = lambda values: None
+    assert (rig.run(5).estimate.status, rig.codes[0]) == ("uncertain", "settling")
+    assert rig.enter().reason.code == "settling"
+    assert (rig.view.learned, rig.view.rmse) == (before.learned, before.rmse)
+    assert rig.run(30).enter().use == "learned"
+    assert rig.run(1).estimate.status == "good"
+
+
+def test_one_sensor_falling_to_zero_is_not_a_stop(rig):
+    rig.tamper = setting("fuel", 0.0)
+    assert rig.run(5).codes == ["outside_learned"]
+
+
+def test_an_announced_change_is_relearned_in_a_few_results(rig):
+    rig.engine.note(Event("change", rig.now, rig.now))
+    rig.offset = 0.25
+    assert rig.run(1).codes == ["relearning"]
+    rig.sample(4)
+    assert "relearning" not in rig.run(1).codes
+    assert rig.estimate.value == pytest.approx(rig.truth(), abs=0.08)
+
+
+def test_an_unannounced_change_is_noticed_and_relearned(rig):
+    rig.offset, seen = 0.3, len(rig.estimates)
+    rig.sample(12)
+    assert "bias_shift" in {reason.code for estimate in rig.estimates[seen:] for reason in estimate.reasons}
+    assert rig.run(1).estimate.value == pytest.approx(rig.truth(), abs=0.08)
+
+
+def test_each_grade_has_its_own_specification_and_bias():
+    rig = Rig(grade="product", grade_specs={"2": (1.5, 2.5)}).trained()
+    rig.tamper, rig.offset = setting("product", 2), 0.8
+    assert rig.run(3).codes == ["grade_change"]
+    assert rig.estimate.spec == (1.5, 2.5)
+    assert rig.sample(8).use == "learned"
+    assert rig.run(1).estimate.value == pytest.approx(rig.truth(), abs=0.1)
+    rig.tamper, rig.offset = setting("product", 1), 0.0
+    assert rig.run(3).estimate.value == pytest.approx(rig.truth(), abs=0.15)
+    assert rig.estimate.spec == (0.5, 1.5)
+
+
+def test_a_late_lab_makes_the_estimate_uncertain(rig):
+    assert rig.run(25, estimated=False).codes == []
+    assert rig.run(10, estimated=False).codes == ["lab_overdue"]
+
+
+def test_slow_chemistry_is_an_input_from_when_it_is_reported_until_it_is_old():
+    rig = Rig(tags={"KH": Tag(source="lab", max_age=600)}, inputs=(*INPUTS, "KH"))
+    rig.engine.hold([LabResult("KH", 0.95, rig.now - 3600, rig.now + 300)])
+    held = rig.run(20).stored_bins().values[:, -1]
+    assert np.array_equal(np.flatnonzero(held == np.float32(0.95)), np.arange(5, 15))
+    assert "tag_missing" in rig.codes
