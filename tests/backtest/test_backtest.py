@@ -86,7 +86,7 @@ def test_lab_times_in_another_zone_are_noticed(tmp_path, hours, words):
 def test_a_lab_column_can_be_an_input_and_the_target_must_be_named(tmp_path):
     process, lab = plant_files(tmp_path, 8)
     write(lab, ["sampled_at", "reported_at", "lime", "KH"], [[*row.values(), 0.95] for row in read(lab)])
-    with pytest.raises(InputError, match="lime, KH. Choose one with --target"):
+    with pytest.raises(InputError, match=r"lime, KH\. Choose one with --target"):
         loaded((process, lab))
     record = loaded((process, lab), lab_inputs=("KH",))
     pairings = pair_history(record.config, record.blocks(), record.results, record.lab_tag_results)

@@ -39,9 +39,8 @@ def spoiled(record, relevant, scored, random):
 
 
 def rmse(findings, truth, scored):
-    return float(
-        np.sqrt(np.mean((np.array([one.estimate.value for one in findings.outcomes[scored:]]) - truth[scored:]) ** 2))
-    )
+    estimates = np.array([one.estimate.value for one in findings.outcomes[scored:]])
+    return float(np.sqrt(np.mean((estimates - truth[scored:]) ** 2)))
 
 
 def main():
