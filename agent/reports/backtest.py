@@ -59,7 +59,7 @@ def _trends(findings: Findings) -> Iterator[Section]:
             gap=10 * float(np.median(np.diff(times))) if len(times) > 1 else np.inf,
         )
 
-    note = "The line joins the estimates at the times sampled. Live, there is one each " + spoken(findings.bin) + "."
+    note = f"The line joins the estimates at the times sampled. Live, they come {spoken(findings.bin)} apart."
     yield Section("The estimate and the lab", [chart(slice(None))], note)
     if len(outcomes) > 2 * _CLOSE_UP:
         yield Section(f"The last {_CLOSE_UP} results, close up", [chart(slice(-_CLOSE_UP, None))])

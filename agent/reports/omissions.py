@@ -18,7 +18,7 @@ def omissions(findings: Findings) -> Iterator[Section]:
     held = [each for each in findings.outcomes if each.use == "held"]
     if held:
         rows = [_held_row(findings, each) for each in held[:_MOST_HELD]]
-        note = "Each may be a typing mistake or a real excursion, so none was learned. They count in the error."
+        note = "Each may be a typo or a real excursion, so none was learned. After the warm-up they count as errors."
         note += f" These are the first {_MOST_HELD} of {len(held):,}." if len(held) > _MOST_HELD else ""
         yield Section("Lab results held for review", [Table(["sampled", "lab", "estimate"], rows)], note)
     if findings.notes:

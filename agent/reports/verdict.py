@@ -38,13 +38,18 @@ def verdict(findings: Findings, results: Scored) -> Verdict:
     shift = (findings.shift,) if findings.shift else ()
     if not results.warm_up or both.sum() < FEWEST_JUDGED:
         return Verdict(False, "Too few lab results to say.", (*_shortfall(findings, results), *shift))
-    lab = results.lab[both]
-    works, headline = _judge(lab, (results.estimates[both] - lab) ** 2, (last_lab[both] - lab) ** 2)
-    return Verdict(works, headline, (*_evidence(findings, results), *(shift or (() if works else (_ADVICE,)))))
+    works, headline = _judge(results, both)
+    advice: tuple[str, ...] = () if works else (_ADVICE,)
+    trusted = both & ~results.held
+    if not works and trusted.sum() >= FEWEST_JUDGED and _judge(results, trusted)[0]:
+        headline = f"Only if the suspect lab results are mistakes. With them counted: {headline.split(': ', 1)[1]}"
+        advice = ("Without them the answer is yes. The report lists them: mend any mistakes, and run this again.",)
+    return Verdict(works, headline, (*_evidence(findings, results), *advice, *shift))
 
 
-def _judge(lab: Array, ours: Array, theirs: Array) -> tuple[bool, str]:
-    """`ours` and `theirs` are squared errors."""
+def _judge(results: Scored, part: Array) -> tuple[bool, str]:
+    lab = results.lab[part]
+    ours, theirs = ((said[part] - lab) ** 2 for said in (results.estimates, results.models[LAST_LAB]))
     if ours.sum() >= theirs.sum():
         return False, "No: on these files the estimates are no better than the last lab result."
     ratio = float(np.sqrt(ours.sum() / theirs.sum()))
@@ -76,10 +81,11 @@ def _evidence(findings: Findings, results: Scored) -> Iterator[str]:
     def rmse(estimates: Array) -> str:
         return f"{number(errors(results.lab, estimates).rmse)} {findings.units}".strip()
 
+    last_lab = results.models[LAST_LAB]
     linear = f", and a linear model {rmse(results.models[LINEAR])}" if LINEAR in results.models else ""
     yield (
         f"The typical error (RMSE) is {rmse(results.estimates)}."
-        f" Going by the last lab result gives {rmse(results.models[LAST_LAB])}{linear}."
+        f" Going by the last lab result gives {rmse(last_lab)}{linear}."
     )
     inside = float(np.mean((results.lower <= results.lab) & (results.lab <= results.upper)))
     yield f"The lab fell inside the 90% interval {percent(inside)} of the time."
@@ -88,8 +94,8 @@ def _evidence(findings: Findings, results: Scored) -> Iterator[str]:
         " Each estimate was made before its result was known."
     )
     if results.held.any():
-        rest = errors(results.lab[~results.held], results.estimates[~results.held]).rmse
+        ours, theirs = (rmse(np.where(results.held, np.nan, said)) for said in (results.estimates, last_lab))
         yield (
             f"The error includes {counted(int(results.held.sum()), 'suspect result')} held for review."
-            f" For the others alone it is {number(rest)}."
+            f" For the others alone it is {ours}, against the last lab result's {theirs}."
         )

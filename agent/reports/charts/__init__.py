@@ -1,7 +1,7 @@
 """SVG charts that stretch to any width and keep their text its size. All text is escaped."""
 
 from agent.reports.charts.frame import Chart
-from agent.reports.charts.rows import boxes, heat_map
+from agent.reports.charts.rows import boxes, gauge, heat_map
 from agent.reports.charts.series import Series, lines, scatter, trend
 
-__all__ = ["Chart", "Series", "boxes", "heat_map", "lines", "scatter", "trend"]
+__all__ = ["Chart", "Series", "boxes", "gauge", "heat_map", "lines", "scatter", "trend"]

@@ -36,8 +36,8 @@ def value_axis(label: str, *groups: ArrayLike, whole: bool = False) -> Axis:
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     margin = (high - low) * 0.05 if high - low > max(1e-9 * abs(high), 1e-300) else abs(high) * 0.05 + 0.5
     low, high = low - margin, high + margin
-    power = math.floor(math.log10((high - low) / 7))
-    step = next(step for factor in (1, 2, 5, 10, 20) if (high - low) / (step := factor * 10.0**power) <= 7)
+    power = math.floor(math.log10((high - low) / 8))
+    step = next(step for factor in (1, 2, 5, 10, 20) if (high - low) / (step := factor * 10.0**power) <= 8)
     step = max(step, 1) if whole else step
     decimals = max(0, -math.floor(math.log10(step)))
     style = f"z.{decimals}f" if decimals <= 6 and max(-low, high) < 1e9 else ".4g"

@@ -20,12 +20,28 @@ def boxes(groups: Mapping[str, ArrayLike], label: str) -> Chart:
     drawn = [f'<path class="line limit" d="M{marks.across(x, 0):g} 0V{SIDE}"/>']
     for (row, _), summary in zip(y.ticks, summaries.values(), strict=True):
         least, low, median, high, most = marks.across(x, summary).astype(int)
-        top, middle, bottom = marks.down(y, (row + 0.25, row, row - 0.25)).astype(int)
+        top, middle, bottom = marks.down(y, (row + 0.2, row, row - 0.2)).astype(int)
         drawn.append(
             f'<path class="box" d="M{least} {middle}H{low}M{high} {middle}H{most}'
             f'M{low} {top}H{high}V{bottom}H{low}zM{median} {top}V{bottom}"/>'
         )
-    return Chart(x, y, "".join(drawn), height=max(120, 44 * len(summaries)))
+    return Chart(x, y, "".join(drawn), height=max(280, 30 * len(summaries)))
+
+
+def gauge(value: float, interval: tuple[float | None, float | None], spec: tuple[float | None, float | None]) -> Chart:
+    """One estimate and its interval, against the limits of its specification."""
+    reach, bounds = np.array([value if end is None else end for end in interval]), [at for at in spec if at is not None]
+    room = np.ptp([*reach, *bounds]) / 6
+    x = value_axis("", reach, np.add.outer(bounds, (-room, room)))
+    low, high = x.low if spec[0] is None else spec[0], x.high if spec[1] is None else spec[1]
+    start, end = marks.across(x, reach)
+    drawn = [
+        marks.shading("outside", x, [span for span in ((x.low, low), (high, x.high)) if span[0] < span[1]]),
+        f'<path class="box" d="M{start:g} 300H{end:g}V700H{start:g}z"/>',
+        f'<path class="line pointer" d="M{marks.across(x, value):g} 0V{SIDE}"/>',
+    ]
+    legend = [("pointer", "┃", "estimate"), ("band", "■", "90% interval"), ("outside", "■", "out of spec")]
+    return Chart(x, Axis(0, 1), "".join(drawn), legend[: 3 if bounds else 2], height=36)
 
 
 def heat_map(cells: ArrayLike, rows: Sequence[str], start: float, end: float, label: str) -> Chart:

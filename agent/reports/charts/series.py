@@ -69,6 +69,8 @@ def trend(
     bounds = [limit for limit in limits(spec) if limit is not None]
     # A held result may be a typo a hundred times too large: it is pinned to the edge, not allowed to flatten the rest.
     y = value_axis(units, values, lab[1], bounds, *(_usual(edge) for edge in interval or ()))
+    inset = (y.high - y.low) / 40
+    pinned = np.clip(np.asarray(held[1], float), y.low + inset, y.high - inset)
     layers = [
         ("stop", "■", "stopped", marks.shading("stop", x, stops)),
         ("unsound", "■", "bad", marks.shading("unsound", x, bad)),
@@ -76,7 +78,7 @@ def trend(
         ("limit", "╌", "spec", "".join(marks.line("limit", x, y, (x.low, x.high), (at, at)) for at in bounds)),
         ("s0", "━", "estimate", marks.line("s0", x, y, times, values, gap)),
         ("lab", "●", "lab", marks.dots("lab", x, y, *lab)),
-        ("held", "■", "held", marks.dots("held", x, y, held[0], np.clip(np.asarray(held[1], float), y.low, y.high))),
+        ("held", "■", "held", marks.dots("held", x, y, held[0], pinned)),
     ]
     legend = [(kind, sign, text) for kind, sign, text, drawn in reversed(layers) if drawn]
     return Chart(x, y, "".join(drawn for *_, drawn in layers), legend, height)

@@ -1,0 +1,61 @@
+"""`plantgate status`."""
+
+import contextlib
+import io
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agent.cli.options import config_option, json_option, print_json
+
+if TYPE_CHECKING:
+    from agent.config import Config
+
+
+@click.command()
+@config_option
+@json_option
+@click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
+def status(config_path: Path, as_json: bool, watch: bool) -> None:
+    """Show each estimate, and the gateway's health. Exits 1 if the daemon is down or a target is bad."""
+    from agent.config import load_config
+    from agent.service.status import read_status
+
+    if as_json and watch:
+        raise click.UsageError("--json prints one document. Leave out --watch, or poll the page's /api/status.")
+    config = load_config(config_path)
+    overview = read_status(config)
+    if as_json:
+        print_json(overview)
+    else:
+        from rich.console import Console
+
+        from agent.reports.terminal import screen
+
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        if watch:
+            with contextlib.suppress(KeyboardInterrupt):
+                _watch(config)
+            overview = read_status(config)
+        Console().print(screen(overview))
+    sys.exit(0 if overview.ok else 1)
+
+
+def _watch(config: "Config") -> None:
+    from rich.live import Live
+
+    from agent.reports.terminal import screen
+    from agent.service.status import read_status
+
+    with Live(auto_refresh=False, transient=True) as live:
+        while True:
+            picture = screen(read_status(config))
+            if live.console.is_interactive:
+                live.update(picture, refresh=True)
+            else:
+                live.console.print(picture, "")
+            time.sleep(1 if live.console.is_interactive else 5)

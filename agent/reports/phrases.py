@@ -1,0 +1,64 @@
+"""What the terminal and the page both say of the status document."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from agent.clock import local, spoken
+from agent.reports.overview import Overview, SourceState, TargetState
+from agent.reports.wording import counted, number
+
+DAEMON = {
+    "stopped": "THE DAEMON IS NOT RUNNING: there are no estimates.",
+    "stalled": "THE DAEMON IS NOT KEEPING UP: nothing here is current.",
+}
+SIGNS = {"good": "", "uncertain": "▲ ", "bad": "■ "}
+
+
+def when(overview: Overview, moment: datetime) -> str:
+    """On the plant's clock, with the date only if that is not today's."""
+    then, now = (local(each.timestamp(), ZoneInfo(overview.timezone)) for each in (moment, overview.time))
+    return then[11:] if then[:10] == now[:10] else then
+
+
+def figure(target: TargetState, value: float | None) -> str:
+    """No more digits than the interval bears out."""
+    return number(value, None if target.lower is None or target.upper is None else (target.upper - target.lower) / 2)
+
+
+def record(target: TargetState) -> str:
+    if target.rmse is None or target.last_lab_rmse is None:
+        return "No lab result is scored yet."
+    errors = f"{number(target.rmse)} against the last lab result's {number(target.last_lab_rmse)}"
+    opening = "No better than the last lab result: error" if target.beats_last_lab is False else "Recent error"
+    return f"{opening} {errors}, over {counted(target.scored, 'result')}."
+
+
+def source_health(overview: Overview, source: SourceState) -> str:
+    if source.reason and source.since:
+        return f"DOWN since {when(overview, source.since)}. {source.reason.text}"
+    if source.status == "unknown":
+        return "not being read"
+    parts = [f"up, {counted(source.tags, 'tag')}", source.bad and f"{source.bad:,} bad"]
+    return ", ".join(filter(None, [*parts, source.missed and f"{counted(source.missed, 'scan')} missed"]))
+
+
+def designer(overview: Overview) -> str:
+    state = overview.designer
+    last = "No redesign yet."
+    if run := state.last:
+        detail = f" ({run.detail.rstrip('.')})" if run.detail else ""
+        last = f"Last redesign {when(overview, run.started)}, {run.target}: {run.outcome}{detail}."
+    following = f" Next {when(overview, state.next)}." if state.next else ""
+    return last + following + (f" Under way: {state.job}." if state.job else "")
+
+
+def disk(overview: Overview) -> str:
+    if (state := overview.disk) is None:
+        return "Nothing is stored yet."
+    age = state.last_backup and spoken((overview.time - state.last_backup).total_seconds())
+    space = f"{'LOW: ' if state.low else ''}{_size(state.used)} used of {_size(state.cap)}, {_size(state.free)} free."
+    return f"{space} {f'Backed up {age} ago.' if age else 'No backup yet.'}"
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

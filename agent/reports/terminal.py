@@ -1,0 +1,130 @@
+"""The status document on one terminal screen."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from agent.clock import spoken
+from agent.engine.view import BASELINES
+from agent.reports import phrases
+from agent.reports.overview import Overview, TargetState
+from agent.reports.wording import model_name, number, percent, specification
+
+_STYLES = {"good": "", "uncertain": "bold yellow", "bad": "bold red"}
+_WARNING, _FAULT = _STYLES["uncertain"], _STYLES["bad"]
+_BARS = "▁▂▃▄▅▆▇█"
+_IN_FULL = 2  # targets; any more get a line each
+_MOST_TARGETS = 8
+_MOST_LISTED = 3
+
+Row = tuple[str, Text]
+
+
+def screen(overview: Overview) -> Group:
+    clock = f"{phrases.when(overview, overview.time)} {overview.timezone}{', simulated' if overview.simulated else ''}"
+    lines = [_text(f"{overview.plant}  ", "bold") + _text(f"{clock}  {overview.page or ''}")]
+    if overview.daemon != "running":
+        lines.append(_text(phrases.DAEMON[overview.daemon], _FAULT))
+    targets = _targets(overview) if len(overview.targets) <= _IN_FULL else _target_lines(overview)
+    return Group(*lines, Text(), targets, Text(), _grid(list(_gateway(overview))))
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    low, high = min(known, default=0), max(known, default=0)
+    steps = (len(_BARS) - 1) / (high - low) if high > low else 0
+    return "".join(" " if value is None else _BARS[round((value - low) * steps)] for value in values).lstrip()
+
+
+def _targets(overview: Overview) -> Table:
+    rows: list[Row] = []
+    for name, target in overview.targets.items():
+        value, interval, status, age = _reading(target)
+        rows.append(
+            (name, Text("  ").join([*filter(None, (value, interval, status, age)), _text(sparkline(target.recent))]))
+        )
+        rows += [("", _text(reason.text, _STYLES[target.status])) for reason in target.reasons[:2]]
+        rows += [("", line) for line in _details(overview, target) if line]
+    return _grid(rows)
+
+
+def _details(overview: Overview, target: TargetState) -> Iterator[Text]:
+    facts = []
+    if spec := specification(target.spec):
+        chance = "" if target.out_of_spec is None else f", {percent(target.out_of_spec)} chance outside"
+        facts.append(f"Spec {spec}{chance}.")
+    if target.lead and target.forecast is not None:
+        facts.append(f"In {spoken(target.lead)}: {phrases.figure(target, target.forecast)}.")
+    if result := target.last_result:
+        facts.append(f"Lab {result.qualifier}{result.value:g} at {phrases.when(overview, result.sampled_at)}.")
+    yield _text(" ".join(facts))
+    yield _text(phrases.record(target), _WARNING if target.beats_last_lab is False else "")
+    moving = sorted((each for each in target.influences if each.effect), key=lambda each: -abs(each.effect))
+    moves = ", ".join(f"{each.tag} {each.effect:+.2g}" for each in moving[:_MOST_LISTED])
+    yield _text(moves and f"Moved by {moves}.")
+
+
+def _target_lines(overview: Overview) -> Table:
+    table = Table("target", "estimate", "90% interval", "status", "age", "error/lab's", "", box=None, pad_edge=False)
+    gravest = sorted(overview.targets.items(), key=lambda each: -list(_STYLES).index(each[1].status))
+    for name, target in gravest[:_MOST_TARGETS]:
+        errors = f"{number(target.rmse)}/{number(target.last_lab_rmse)}"
+        last = target.reasons[0].code.replace("_", " ") if target.reasons else sparkline(target.recent[-10:])
+        worse = target.beats_last_lab is False
+        cells = _text(name), *_reading(target), _text(errors + " ▲" * worse, _WARNING * worse), _text(last)
+        table.add_row(*cells)
+    if len(gravest) > _MOST_TARGETS:
+        table.caption = f"{len(gravest) - _MOST_TARGETS} more, none worse, are in --json."
+    return table
+
+
+def _reading(target: TargetState) -> tuple[Text, Text, Text, Text]:
+    known = target.estimate is not None
+    value, lower, upper = (phrases.figure(target, each) for each in (target.estimate, target.lower, target.upper))
+    return (
+        _text(f"{value} {target.units}".strip() if known else value, "bold"),
+        _text(f"({lower} to {upper})" if known else ""),
+        _text(phrases.SIGNS[target.status] + target.status, _STYLES[target.status]),
+        _text("" if target.age is None else f"{spoken(round(max(target.age, 0)))} old"),
+    )
+
+
+def _gateway(overview: Overview) -> Iterator[Row]:
+    alarms = [_text(f"{phrases.when(overview, each.since)} {each.text}", _FAULT) for each in overview.alarms]
+    yield from _listed("ALARMS", alarms)
+    yield from _listed("problems", [_text(problem, _WARNING) for problem in overview.problems])
+    sources = sorted(overview.sources.items(), key=lambda each: (each[1].status != "down", not each[1].bad))
+    healths = [(name, phrases.source_health(overview, source), source.status) for name, source in sources]
+    yield from _listed("sources", [_text(f"{name}: {how}", _FAULT * (state == "down")) for name, how, state in healths])
+    yield from _listed("bad tags", [_text(f"{tag}: {why.text}", _WARNING) for tag, why in overview.bad_tags.items()])
+    blends = [(name, _blend(target)) for name, target in overview.targets.items()]
+    yield from _listed("models", [_text(f"{name}: " * (len(blends) > 1) + blend) for name, blend in blends if blend])
+    yield "designer", _text(phrases.designer(overview))
+    yield "disk", _text(phrases.disk(overview), _WARNING if overview.disk and overview.disk.low else "")
+
+
+def _blend(target: TargetState) -> str:
+    models = (each for each in target.models if each.weight >= 0.005 or each.name not in BASELINES)
+    return ", ".join(f"{model_name(each.name)} {percent(each.weight)}" for each in models)
+
+
+def _listed(label: str, lines: Sequence[Text]) -> Iterator[Row]:
+    if len(lines) > _MOST_LISTED:
+        lines = [*lines[: _MOST_LISTED - 1], _text(f"and {len(lines) - _MOST_LISTED + 1:,} more, in --json")]
+    return ((label if place == 0 else "", line) for place, line in enumerate(lines))
+
+
+def _grid(rows: Sequence[Row]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", min_width=8, max_width=24, overflow="fold")
+    grid.add_column(overflow="fold")
+    for label, line in rows:
+        grid.add_row(_text(label), line)
+    return grid
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Names and reasons come from configs and devices: none of it may act as markup or as an escape sequence."""
+    return Text("".join(letter if letter.isprintable() else " " for letter in words), style)

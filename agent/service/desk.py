@@ -1,0 +1,41 @@
+"""The service as the page sees it."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from agent.config import Config
+from agent.records import LabResult
+from agent.reports.overview import Overview, PageState
+from agent.service import requests
+from agent.service.service import Service
+from agent.service.status import read_status
+from agent.store.facts import LabRow
+from agent.web.desk import Qualifier
+
+
+class Desk:
+    """`ask` runs a function on the service's own thread."""
+
+    def __init__(self, config: Config, ask: Callable[[Callable[[Service], Any]], Awaitable[Any]]) -> None:
+        self._config, self._ask = config, ask
+
+    def status(self) -> Overview:
+        return read_status(self._config)
+
+    async def announce(self, state: PageState) -> None:
+        await self._ask(lambda service: service.keep("page", state))
+
+    async def add(self, result: LabResult, who: str) -> LabRow:
+        return await self._change(requests.AddResult(result, who))
+
+    async def correct(
+        self, id: int, value: float, qualifier: Qualifier, sampled_at: float | None, comment: str, who: str
+    ) -> LabRow:
+        return await self._change(requests.CorrectResult(id, who, value, qualifier, sampled_at, comment))
+
+    async def mark(self, id: int, state: Literal["accepted", "withdrawn"], comment: str, who: str) -> LabRow:
+        return await self._change(requests.MarkResult(id, state, who, comment))
+
+    async def _change(self, request: requests.Request) -> LabRow:
+        row: LabRow = await self._ask(lambda service: service.handle(request))
+        return row

@@ -1,0 +1,153 @@
+"""Builds the status document from the store alone, so it is the same whether or not the daemon answers."""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from agent.clock import spoken
+from agent.config import Config
+from agent.engine.view import TargetView
+from agent.records import LabResult, Reason
+from agent.reports import overview as shown
+from agent.reports.overview import Overview, PageState, TargetState, Vitals
+from agent.reports.wording import limits
+from agent.service.client import daemon_running
+from agent.store.facts import Snapshot, SourceHealth
+from agent.store.reader import Reader, exists
+
+_RECENT_BINS = 480
+_RECENT_STEPS = 24
+_LATE_BINS = 2
+_LATE_REAL_SECONDS = 10  # the store is a few seconds behind the engine
+_STOPPED = Reason("daemon_stopped", "The daemon is not running.")
+_NO_ESTIMATE = Reason("no_estimate", "The daemon has made no estimate of this target yet.")
+
+
+def read_status(config: Config) -> Overview:
+    now, running = config.clock.now(), daemon_running(config.plant.data_dir)
+    blank = Overview(
+        plant=config.plant.name,
+        timezone=config.plant.timezone,
+        time=_moment(now),
+        daemon="running" if running else "stopped",
+        ok=running and not config.targets,
+        simulated=config.clock.simulated,
+        targets={name: _unknown_target(config, name, running) for name in config.targets},
+        sources=dict.fromkeys(config.sources, shown.SourceState("unknown")),
+    )
+    if not exists(config.plant.data_dir):
+        return blank
+    with Reader(config.plant.data_dir) as reader:
+        snapshot = reader.snapshot()
+        return _filled(blank, config, reader, snapshot) if snapshot else blank
+
+
+def _filled(blank: Overview, config: Config, reader: Reader, snapshot: Snapshot) -> Overview:
+    now, running = blank.time.timestamp(), blank.daemon == "running"
+    live = running and _is_current(config, now - snapshot.time)
+    vitals = (reader.kept("daemon", Vitals) if running else None) or Vitals()
+    page = (reader.kept("page", PageState) if running and config.web.enabled else None) or PageState()
+    targets = dict(blank.targets)
+    for name in targets.keys() & snapshot.targets.keys():
+        state = _with_record(targets[name], snapshot.targets[name], _recent(config, reader, name, now))
+        targets[name] = _with_estimate(state, config, snapshot.targets[name], now, running)
+    healths = {name: health for name, health in snapshot.sources.items() if live and name in config.sources}
+    faults = [snapshot.targets[name].tag_faults for name in targets if live and name in snapshot.targets]
+    faults += [health.faults for health in healths.values()]
+    disk, alarms = snapshot.disk, sorted(snapshot.alarms if live else (), key=lambda alarm: -alarm.time)
+    problems = [problem.text for problem in disk.problems] + ([page.problem] if page.problem else [])
+    return replace(
+        blank,
+        daemon="stalled" if running and not live else blank.daemon,
+        ok=live and all(target.status != "bad" for target in targets.values()),
+        page=page.url,
+        targets=targets,
+        alarms=tuple(shown.ActiveAlarm(each.code, each.subject, _moment(each.time), each.text) for each in alarms),
+        sources=blank.sources | {name: _source(each, vitals.missed.get(name, 0)) for name, each in healths.items()},
+        bad_tags={tag: why for each in faults for tag, why in each.items()},
+        designer=_designer(reader, vitals),
+        disk=shown.DiskState(disk.used, disk.cap, disk.free, disk.low, _maybe(disk.last_backup)),
+        problems=(*problems, *(f"The output {name} is down: {why}" for name, why in vitals.outputs.items())),
+    )
+
+
+def _is_current(config: Config, age: float) -> bool:
+    """What is dated in the future was made before the clock stepped back, and is no more current."""
+    slack = _LATE_REAL_SECONDS * config.clock.speed
+    return -config.plant.bin - slack <= age <= _LATE_BINS * config.plant.bin + slack
+
+
+def _unknown_target(config: Config, name: str, running: bool) -> TargetState:
+    target, why = config.targets[name], _NO_ESTIMATE if running else _STOPPED
+    return TargetState(
+        units=target.units, status="bad", reasons=(why,), spec=limits(target.spec), lead=float(target.lead)
+    )
+
+
+def _with_record(state: TargetState, view: TargetView, recent: tuple[float | None, ...]) -> TargetState:
+    same = "learned scored rmse last_lab_rmse coverage beats_last_lab models bundles front neurons"
+    return replace(
+        state,
+        recent=recent,
+        last_result=_result(view.last_result) if view.last_result else None,
+        held=tuple(map(_result, view.held)),
+        **{name: getattr(view, name) for name in same.split()},
+    )
+
+
+def _with_estimate(state: TargetState, config: Config, view: TargetView, now: float, running: bool) -> TargetState:
+    if (estimate := view.estimate) is None:
+        return state
+    age = now - estimate.time
+    state = replace(state, time=_moment(estimate.time), age=round(age, 1), spec=limits(estimate.spec))
+    if not running:
+        return state
+    if not _is_current(config, age):
+        when = f"is {spoken(age)} old" if age > 0 else "is dated in the future: the clock has stepped back"
+        return replace(state, reasons=(Reason("stale", f"The last estimate {when}."),))
+    state = replace(state, status=estimate.status, reasons=estimate.reasons)
+    if estimate.status == "bad":
+        return state
+    return replace(
+        state,
+        estimate=estimate.value,
+        lower=estimate.lower,
+        upper=estimate.upper,
+        forecast=estimate.forecast,
+        out_of_spec=estimate.out_of_spec,
+        influences=view.influences,
+    )
+
+
+def _recent(config: Config, reader: Reader, target: str, now: float) -> tuple[float | None, ...]:
+    span = _RECENT_BINS * config.plant.bin
+    steps: list[list[float]] = [[] for _ in range(_RECENT_STEPS)]
+    for point in reader.trend(target, now - span, now).points:
+        if point.value is not None and now - span <= point.time < now:
+            steps[-1 - min(int((now - point.time) / span * _RECENT_STEPS), _RECENT_STEPS - 1)].append(point.value)
+    return tuple(sum(values) / len(values) if values else None for values in steps)
+
+
+def _source(health: SourceHealth, missed: int) -> shown.SourceState:
+    since = _moment(health.since)
+    return shown.SourceState("down" if health.down else "up", health.down, since, health.tags, health.bad, missed)
+
+
+def _designer(reader: Reader, vitals: Vitals) -> shown.DesignerState:
+    run = next((run for run in reader.runs(200) if run.kind == "design"), None)
+    last = (
+        shown.Run(run.target, _moment(run.started), run.ended - run.started, run.outcome, run.detail) if run else None
+    )
+    return shown.DesignerState(last, _maybe(vitals.next_redesign), vitals.job)
+
+
+def _result(result: LabResult) -> shown.Result:
+    return shown.Result(result.value, result.qualifier, _moment(result.sampled_at), _moment(result.reported_at))
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _maybe(seconds: float | None) -> datetime | None:
+    return None if seconds is None else _moment(seconds)

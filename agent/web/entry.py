@@ -1,0 +1,76 @@
+"""Lab entry. Every change needs a login, whose name goes into the audit trail."""
+
+from typing import Annotated, Literal
+
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from agent.clock import local
+from agent.config import Config
+from agent.records import LabResult
+from agent.store.facts import LabRow
+from agent.tables.typed import parse_result, parse_time
+from agent.web.bodies import Name, json_reply, read_body
+from agent.web.desk import Desk
+from agent.web.gate import Gate
+from agent.web.shared import SharedWork
+from agent.web.trends import result_document
+
+Comment = Annotated[str, Meta(max_length=500)]
+_MARKS: dict[str, Literal["accepted", "withdrawn"]] = {"accept": "accepted", "withdraw": "withdrawn"}
+
+
+class _Remark(Struct, forbid_unknown_fields=True, kw_only=True):
+    comment: Comment = ""
+
+
+class _Correction(_Remark, kw_only=True):
+    value: Name | float
+    sampled_at: Name = ""  # empty: as it was
+
+
+class _Addition(_Remark, kw_only=True):
+    target: Name
+    value: Name | float
+    sampled_at: Name
+
+
+class LabEntry:
+    def __init__(self, config: Config, desk: Desk, gate: Gate, shared: SharedWork) -> None:
+        self._config, self._desk, self._gate, self._shared = config, desk, gate, shared
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/lab", self._add),
+            web.post("/api/lab/{id:[0-9]{1,15}}/correct", self._correct),
+            web.post("/api/lab/{id:[0-9]{1,15}}/{mark:accept|withdraw}", self._mark),
+        ]
+
+    async def _add(self, request: web.Request) -> web.Response:
+        who, given = await self._gate.author(request), await read_body(request, _Addition)
+        value, qualifier = parse_result(str(given.value))
+        times = self._time(given.sampled_at), self._config.clock.now()
+        result = LabResult(given.target, value, *times, qualifier=qualifier, comment=given.comment)
+        return self._reply(await self._desk.add(result, who))
+
+    async def _correct(self, request: web.Request) -> web.Response:
+        who, given = await self._gate.author(request), await read_body(request, _Correction)
+        value, qualifier = parse_result(str(given.value))
+        id, sampled_at = int(request.match_info["id"]), self._time(given.sampled_at) if given.sampled_at else None
+        return self._reply(await self._desk.correct(id, value, qualifier, sampled_at, given.comment, who))
+
+    async def _mark(self, request: web.Request) -> web.Response:
+        who, given = await self._gate.author(request), await read_body(request, _Remark)
+        id, state = int(request.match_info["id"]), _MARKS[request.match_info["mark"]]
+        return self._reply(await self._desk.mark(id, state, given.comment, who))
+
+    def _time(self, text: str) -> float:
+        return parse_time(text, self._config.plant.zone, self._config.clock.now())
+
+    def _reply(self, row: LabRow) -> web.Response:
+        self._shared.forget()
+        result, sampled = row.result, local(row.result.sampled_at, self._config.plant.zone)
+        fate = {"held": "held for review", "unlearned": "stored, but not learned"}.get(row.use or "", row.use)
+        message = f"{result.target} {result.qualifier}{result.value:g}, sampled {sampled}, is {fate or 'stored'}."
+        why = f" {row.reason.text}" if row.reason and row.use != "withdrawn" else ""
+        return json_reply(result_document(row) | {"message": message + why})

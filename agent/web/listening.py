@@ -1,0 +1,50 @@
+"""Opens the page's port, with TLS if that is configured."""
+
+import asyncio
+import os
+import ssl
+
+from aiohttp import web
+
+from agent.config.web import Web
+from agent.errors import PlantgateError
+
+MOST_CONNECTIONS = 200  # the sources and the store need file descriptors too
+_HANDSHAKE = 5
+
+
+class _TurnedAway(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
+
+
+async def listen(settings: Web, server: web.Server) -> tuple[asyncio.Server, str]:
+    """The listener, and the page's address."""
+    context = _tls(settings)
+    try:
+        listener = await asyncio.get_running_loop().create_server(
+            lambda: server() if len(server.connections) < MOST_CONNECTIONS else _TurnedAway(),
+            "127.0.0.1" if settings.host == "localhost" else settings.host,
+            settings.port,
+            ssl=context,
+            ssl_handshake_timeout=_HANDSHAKE if context else None,
+        )
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise PlantgateError(f"{settings.host} port {settings.port}: {why}. Change web.host or web.port.") from None
+    host, port = listener.sockets[0].getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return listener, f"{'https' if context else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+def _tls(settings: Web) -> ssl.SSLContext | None:
+    if not settings.certificate:
+        return None
+    context, where = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), f"{settings.certificate} and {settings.key}"
+    try:
+        context.load_cert_chain(settings.certificate, settings.key, password="")  # never prompt for one
+    except ssl.SSLError:
+        raise PlantgateError(f"{where} are not a PEM certificate and its unencrypted key.") from None
+    except OSError as error:
+        raise PlantgateError(f"{where}: {error.strerror}.") from None
+    return context

@@ -1,0 +1,97 @@
+"""Everything that only looks: the page, its live panels, and the documents for programs."""
+
+from importlib.resources import files
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from agent.config import Config
+from agent.config.values import Duration
+from agent.errors import InputError
+from agent.tables.typed import parse_time
+from agent.web import panels
+from agent.web.bodies import json_reply
+from agent.web.desk import Desk
+from agent.web.gate import Gate
+from agent.web.metrics import metrics_text
+from agent.web.shared import SharedWork
+from agent.web.trends import SPANS, trend_document
+
+USUAL_SPAN = "1d"
+
+
+class Readouts:
+    def __init__(self, config: Config, desk: Desk, gate: Gate, shared: SharedWork) -> None:
+        self._config, self._desk, self._gate, self._shared = config, desk, gate, shared
+        self._script = files("agent.web").joinpath("static/page.js").read_text("utf-8")
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/", self._page),
+            web.get("/page.js", self._page_script),
+            web.get("/live", self._live),
+            web.get("/api/status", self._status),
+            web.get("/api/trend", self._trend),
+            web.get("/healthz", self._health),
+            web.get("/metrics", self._metrics),
+        ]
+
+    async def _page(self, request: web.Request) -> web.Response:
+        if await self._gate.may_read(request):
+            html = await self._shared.get(self._draw_page, *self._choice(request))
+        else:
+            html = await self._shared.get(panels.login_page)
+        return web.Response(text=html, content_type="text/html")
+
+    async def _page_script(self, _: web.Request) -> web.Response:
+        return web.Response(text=self._script, content_type="text/javascript")
+
+    async def _live(self, request: web.Request) -> web.Response:
+        drawn = await self._shared.get(self._draw_panels, *self._choice(request))
+        return json_reply({"user": await self._gate.user(request), "panels": drawn})
+
+    async def _status(self, _: web.Request) -> web.Response:
+        return json_reply(await self._shared.get(self._desk.status))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        daemon = (await self._shared.get(self._desk.status)).daemon
+        return web.Response(text="ok\n") if daemon == "running" else web.Response(text=f"{daemon}\n", status=503)
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        text = await self._shared.get(self._write_metrics)
+        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _trend(self, request: web.Request) -> web.Response:
+        query, targets = request.query, self._config.targets
+        if unknown := query.keys() - {"target", "span", "start", "end"}:
+            raise InputError(f"{min(unknown)!r} is not a parameter. Use target, span, start and end.")
+        target = query.get("target", next(iter(targets)) if len(targets) == 1 else "")
+        if target not in targets:
+            raise InputError(f"target: {target!r} is not one of {', '.join(targets)}.")
+        asked = query.get("span", USUAL_SPAN), query.get("start"), query.get("end")
+        return json_reply(await self._shared.get(self._read_trend, target, *asked))
+
+    def _choice(self, request: web.Request) -> tuple[str | None, str]:
+        """An old bookmark still gives a page."""
+        target, span, targets = request.query.get("target"), request.query.get("span", ""), self._config.targets
+        return target if target in targets else next(iter(targets), None), span if span in SPANS else USUAL_SPAN
+
+    def _draw_panels(self, target: str | None, span: str) -> dict[str, str]:
+        return panels.draw(self._config, self._desk.status(), target, span)
+
+    def _draw_page(self, target: str | None, span: str) -> str:
+        return panels.whole_page(self._config, target, self._draw_panels(target, span))
+
+    def _write_metrics(self) -> bytes:
+        return metrics_text(self._desk.status())
+
+    def _read_trend(self, target: str, span: str, start: str | None, end: str | None) -> dict[str, object]:
+        zone, now = self._config.plant.zone, self._config.clock.now()
+        last = parse_time(end, zone, now) if end else now
+        try:
+            first = parse_time(start, zone, now) if start else max(0.0, last - Duration.parse(span))
+        except ValueError as error:
+            raise InputError(f"span: {error}.") from None
+        if not first < last:
+            raise InputError("The trend's start must be before its end.")
+        return trend_document(self._config, target, first, last)
