@@ -1,0 +1,150 @@
+"""The `plantgate-export` command."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import exporter
+from agent.cli.options import progress_bar
+from agent.cli.running import run_command
+from agent.errors import InputError
+from exporter import options
+from exporter.options import Loader
+from exporter.recipe import Recipe
+
+if TYPE_CHECKING:
+    from agent.models.bundle import Bundle
+
+_EXTRA = ("joblib", "onnx", "torch")
+
+
+@click.group()
+@click.version_option(package_name="plantgate")
+def export() -> None:
+    """Train networks on a plant's history, and write the bundles that a gateway serves."""
+
+
+@export.command()
+@options.bundle_option
+@click.option("--report", type=options.NEW_FILE, help="The report to write. Default: the bundle's name and .html.")
+@options.network_option
+@options.recipe_options
+@options.data_options
+def train(loader: Loader, recipe: Recipe, out: Path, report: Path | None, gpu: bool) -> None:
+    """Train one network, and write its bundle and its report."""
+    dataset = loader(recipe.window or 0)
+    _forewarn(dataset, dataset.steps_for(recipe), gpu)
+    with progress_bar(f"Training {recipe.name}") as progress:
+        study = exporter.train(dataset, recipe, gpu=gpu, progress=progress)
+    _finish(study, out, report or out.with_name(f"{out.name}.html"))
+
+
+@export.command()
+@options.search_options
+@options.recipe_options
+@options.data_options
+def compare(loader: Loader, recipe: Recipe, out: Path, **workers: Any) -> None:
+    """Train ANN, LSTM and TCN, each with and without attention."""
+    dataset = loader(recipe.window or 0)
+    _forewarn(dataset, dataset.steps_for(recipe), workers["gpu"])
+    with progress_bar("Training six networks") as progress:
+        team = exporter.Workers(**workers, folder=out / "trials")
+        study = exporter.compare(dataset, recipe, workers=team, progress=progress)
+    _finish_search(study, out)
+
+
+@export.command()
+@options.search_options
+@click.option("--try-structure", "structures", type=int, multiple=True, metavar="1-6", help="Repeatable.")
+@click.option("--try-rate", "rates", type=float, multiple=True, help="Repeatable.")
+@click.option("--try-window", "windows", type=int, multiple=True, metavar="BINS", help="Repeatable.")
+@click.option("--grid", is_flag=True, help="Try every combination, not one change at a time.")
+@options.network_option
+@options.recipe_options
+@options.data_options
+def sweep(loader: Loader, recipe: Recipe, out: Path, jobs: int | None, scheduler: str | None, **plan: Any) -> None:
+    """Try the paper's structures, learning rates and windows, or those given. Run it again to resume."""
+    dataset = loader(max(Recipe(window=steps).window or 0 for steps in (recipe.window, *plan["windows"])))
+    team = exporter.Workers(jobs, scheduler, plan.pop("gpu"), out / "trials")
+    _forewarn(dataset, dataset.steps_for(recipe), team.gpu)
+    with progress_bar("Sweeping") as progress:
+        study = exporter.sweep(dataset, recipe, **plan, workers=team, progress=progress)
+    if (steps := dataset.steps_for(study.best.recipe)) != dataset.steps_for(recipe):
+        _forewarn(dataset, steps)
+    _finish_search(study, out)
+
+
+@export.command()
+@click.argument("model", type=options.FILE)
+@options.bundle_option
+@click.option("--window", type=click.IntRange(1, 1440), metavar="BINS", help="The model's steps, if over 180.")
+@options.data_options
+def wrap(loader: Loader, model: Path, out: Path, window: int | None) -> None:
+    """Make a bundle of your own ONNX model, given the files that it was trained on."""
+    from agent.reports.accuracy import errors
+    from agent.reports.wording import number
+
+    dataset = loader(window or 0)
+    bundle = exporter.wrap(dataset, model, out)
+    _forewarn(dataset, bundle.manifest.steps)
+    signature = dataset.signature
+    fit = errors(dataset.values, bundle.predict(dataset.windows, signature.tags, signature.bin))
+    click.echo(f"It takes {', '.join(signature.tags)}, in that order.")
+    click.echo(f"On these files its RMSE is {number(fit.rmse)} and its R² is {number(fit.r2)}.")
+    if (fit.r2 or 0) <= 0:
+        click.echo(
+            "That is no better than the lab's average. Check the tags' order, and that its scaling is inside it."
+        )
+    _announce(bundle, out)
+
+
+def _forewarn(dataset: "exporter.Dataset", steps: int, gpu: bool = False) -> None:
+    dataset.check_fit(steps)
+    for misfit in dataset.misfits(steps):
+        click.echo(f"A gateway with default settings would refuse this bundle: {misfit}.", err=True)
+    if gpu:
+        from exporter.training import gpu_or_cpu
+
+        if gpu_or_cpu() == "cpu":
+            click.echo("PyTorch finds no GPU on this machine, so it trains on the processor.", err=True)
+
+
+def _finish_search(study: "exporter.Study", out: Path) -> None:
+    from agent.reports.wording import number
+    from agent.tables.writing import write_csv
+    from exporter.report import score_rows
+
+    write_csv(
+        out / "scores.csv", ("model", "mae", "rmse", "r2", "rmse_without_bias", "weights", "epochs"), score_rows(study)
+    )
+    width = max(len(score.name) for score in study.scores)
+    click.echo(f"{'':{width}}  test RMSE")
+    click.echo("\n".join(f"{score.name:{width}}  {number(score.served.rmse):>9}" for score in study.scores))
+    click.echo(f"The best on validation and test together is {study.best.recipe.name}.")
+    _finish(study, out / "best.bundle", out / "report.html")
+
+
+def _finish(study: "exporter.Study", out: Path, report: Path) -> None:
+    with progress_bar("Training it again on every result") as progress:
+        bundle = study.save_bundle(out, progress=progress)
+    exporter.save_report(study, report)
+    click.echo(f"{study.verdict}\nWrote {report}.")
+    _announce(bundle, out)
+
+
+def _announce(bundle: "Bundle", out: Path) -> None:
+    click.echo(f"Wrote {out} (bundle {bundle.id}). `plantgate model install` puts it on a gateway.")
+
+
+def main() -> None:
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        click.echo(
+            f"plantgate-export needs the `export` extra, and lacks {', '.join(missing)}. "
+            'Install it with: pip install "plantgate[export]"',
+            err=True,
+        )
+        sys.exit(InputError.exit_status)
+    run_command(export)

@@ -1,0 +1,60 @@
+"""Makes a bundle of an ONNX model that was trained elsewhere."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+
+from agent.errors import InputError
+from agent.models.bundle import Bundle
+from agent.models.bundle.archive import Refusal
+from agent.models.bundle.inspection import inspect_graph
+from agent.models.bundle.opened import load_and_run
+from agent.records import Array
+from exporter.bundling import Place, pack_bundle, save_bundle
+from exporter.dataset import Dataset
+
+
+def wrap(dataset: Dataset, model: Place, out: Place, predict: Callable[[Array], Array] | None = None) -> Bundle:
+    """The dataset is what the model was trained on: it gives the tags, their order, the bin and the training span.
+
+    The model takes `dataset.filled(steps)`, or that flattened. `predict` is the original that it was converted
+    from, on `dataset.filled(steps)`; given that, a faulty conversion is refused.
+    """
+    try:
+        graph, steps = _taking_windows(_read(Path(model)), len(dataset.signature.tags))
+        dataset.check_fit(steps)
+        inspect_graph(graph)
+        runner, _ = load_and_run(graph, dataset.filled(steps)[-1])
+    except Refusal as refusal:
+        raise InputError(f"{model}: {refusal}.") from None
+    return save_bundle(pack_bundle(dataset, steps, graph, "own model", predict or runner.estimates), out)
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    """With its weights brought inside from any file beside it, and its functions written out."""
+    try:
+        return onnx.inliner.inline_local_functions(onnx.load(path, format="protobuf"))
+    except (DecodeError, RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise Refusal(f"it cannot be read as an ONNX model ({error}). Export it again") from None
+
+
+def _taking_windows(model: onnx.ModelProto, tags: int) -> tuple[bytes, int]:
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = [given for given in model.graph.input if given.name not in weights]
+    shape = [size.dim_value for size in inputs[0].type.tensor_type.shape.dim[1:]] if len(inputs) == 1 else []
+    if len(shape) == 1 and shape[0] % tags == 0:
+        shape = [shape[0] // tags, tags]
+        window = f"{inputs[0].name}.window"
+        nodes = [onnx.helper.make_node("Flatten", [window], [inputs[0].name]), *model.graph.node]
+        del model.graph.node[:]
+        model.graph.node.extend(nodes)
+        inputs[0].CopyFrom(onnx.helper.make_tensor_value_info(window, onnx.TensorProto.FLOAT, ["batch", *shape]))
+    if len(shape) != 2 or not shape[0] or shape[1] != tags:
+        raise Refusal(
+            f"it must have one input, of shape (batch, steps, {tags}) or (batch, steps × {tags}), with a fixed number "
+            "of steps. Name its tags, in its order, with --input"
+        )
+    return model.SerializeToString(), shape[0]
