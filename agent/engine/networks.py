@@ -50,7 +50,7 @@ class Network:
         ids = regimes.ids(rows["time"], rows["grade"])
         for regime in np.unique(ids):
             own = ids == regime
-            past, biases[int(regime)] = _bias(
+            past, biases[int(regime)] = lab_bias(
                 rows["value"][own] - outputs[own], rows["time"][own], rows["reported"][own]
             )
             estimates[own] += past
@@ -66,7 +66,7 @@ class Network:
         return np.array([output for _, output in self._outputs.values()])
 
 
-def _bias(residuals: Array, times: Array, reported: Array) -> tuple[Array, float]:
+def lab_bias(residuals: Array, times: Array, reported: Array) -> tuple[Array, float]:
     """The bias that each sample would have been given, and the bias now."""
     filtered = np.zeros((len(residuals) + 1, len(_GAINS)))  # row i: after i results
     for count, residual in enumerate(residuals):

@@ -51,9 +51,7 @@ def main():
     if not (SHARED / "plants").exists():
         return print("skipped: needs ../shared/plants")
     ratios = []
-    print(
-        f"{'record':18} {'clean':>8} {'spoiled':>8} {'ratio':>6} {'held when clean':>16}  frozen tag (the most relevant)"
-    )
+    print(f"{'record':18} {'clean':>8} {'spoiled':>8} {'ratio':>6} {'held when clean':>16}  frozen tag")
     for plant in sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir()):
         record = load_record([plant / "process.csv"], [plant / "lab.csv"], ReadOptions())
         record = replace(record, results=record.results[: len(record.results) // 2]) if options.early else record
