@@ -20,7 +20,7 @@ def better_shift(bins: Readings, results: Sequence[LabResult], width: float, lea
     times = np.array([result.sampled_at for result in results]) - lead
     # Changes from one result to the next: slow drift would fit any shift.
     changes = np.diff([result.value for result in results])
-    edges = np.arange(4) * 1200.0 if width <= 1200 else np.array([0, 1.5 * width])
+    edges = np.array([0, 1.5 * width, *(edge for edge in (600, 1800, 3600) if edge >= 3 * width)])
     recent = slice(bins.times.searchsorted(times[0] + 3600 * HOURS[0] - edges[-1]), None)
     totals, counts = (
         np.cumsum(np.insert(part, 0, 0, axis=0), axis=0, dtype=np.float64)

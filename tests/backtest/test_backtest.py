@@ -3,6 +3,7 @@ import pytest
 
 from agent.backtest.record import Choices, load_record
 from agent.backtest.replay import replay
+from agent.backtest.shift import better_shift
 from agent.config import load_config
 from agent.engine.history import pair_history
 from agent.errors import InputError
@@ -75,8 +76,6 @@ def test_a_config_gives_its_names_ranges_and_stop_rule(tmp_path):
 
 @pytest.mark.parametrize(("hours", "words"), [(0, ""), (5, "5 h earlier"), (-2, "2 h later")])
 def test_lab_times_in_another_zone_are_noticed(tmp_path, hours, words):
-    from agent.backtest.shift import better_shift
-
     record = loaded(plant_files(tmp_path, 100, lab_shift=3600 * hours))
     (readings,) = record.blocks()
     sentence = better_shift(readings, record.results, 60, 0)
