@@ -122,7 +122,8 @@ def from_record(record: Record, gateway: Config | None = None) -> Dataset:
         f"Learning {record.target} from {len(learned):,} lab results, {iso(sampled[0])} to {iso(sampled[-1])}, "
         f"and {counted(len(columns), 'tag')} in bins of {spoken(signature.bin)}."
     )
-    notes = (*record.notes, *omitted, summary)
+    # The record's word on how far estimates look back is true of a backtest, not of a network.
+    notes = (*(note for note in record.notes if "looks back" not in note), *omitted, summary)
     return Dataset(windows, values, sampled, reported, signature, record.config.plant.timezone, gateway, notes)
 
 

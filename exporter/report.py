@@ -42,7 +42,7 @@ def score_rows(study: Study) -> list[list[Cell]]:
 
 
 def _errors(study: Study) -> Section:
-    note = "A gateway adds a bias to a network, which follows the lab. So it is here, for the linear model too."
+    note = "The networks and the linear model are given the bias that a gateway adds, which follows the lab."
     if len(study.trials) > 1:
         note += " Trials are ranked on the validation and test results together, which flatters the first a little."
     return Section("Errors on the test results", [Table(COLUMNS, score_rows(study))], note)

@@ -1,0 +1,85 @@
+"""Networks trained on the first half of each real record and scored on the second. Too long for `make bench`.
+
+python -m tests.benchmarks.networks_on_records six      # the six networks and the paper preset, three seeds each
+python -m tests.benchmarks.networks_on_records blend    # the backtest, with and without the default bundle
+"""
+
+import csv
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import exporter
+from agent.backtest.record import load_record
+from agent.clock import iso
+from agent.engine.history import pair_history
+from agent.tables.options import ReadOptions
+from exporter.recipe import NETWORKS, Recipe
+from exporter.trial import lab_bias
+from tests.needs import SHARED, plantgate
+
+SEEDS = (0, 1, 2)
+
+
+class Halves:
+    def __init__(self, folder):
+        self.name, self.files = folder.name, (folder / "process.csv", folder / "lab.csv")
+        record = load_record(self.files[:1], self.files[1:], ReadOptions())
+        self.second = pair_history(record.config, record.blocks(), record.results)[len(record.results) // 2 :]
+        self.first = exporter.load(*self.files, until=iso(self.second[0].result.sampled_at))
+
+    def errors(self, bundle):
+        """RMSE on every result of the second half, suspect or not: alone, and with the gateway's lab bias."""
+        results, like = [one.result for one in self.second], self.second[0].window
+        values, sampled, reported = np.array([(one.value, one.sampled_at, one.reported_at) for one in results]).T
+        misses = values - bundle.predict(np.stack([one.window.values for one in self.second]), like.tags, like.bin)
+        return [np.sqrt(np.mean(each**2)) for each in (misses, misses - lab_bias(misses, sampled, reported)[0])]
+
+    def backtest(self, out, *options):
+        plantgate("backtest", "--process", self.files[0], "--lab", self.files[1], "--out", out, *options, check=True)
+        with (out / "estimates.csv").open() as file:
+            rows = list(csv.DictReader(file))[-len(self.second) :]
+        return np.sqrt(np.mean([(float(row["estimate"]) - float(row["lab"])) ** 2 for row in rows]))
+
+
+def geometric_mean(values):
+    return np.exp(np.log(values).mean(axis=0))
+
+
+def six(records, scratch):
+    def errors(record, recipe):
+        return record.errors(exporter.train(record.first, recipe).save_bundle(scratch / "bundle"))
+
+    print("RMSE alone ± its deviation over the seeds / with the lab bias")
+    print(" | ".join(["network", *(record.name for record in records), "geometric mean"]))
+    means = {}
+    for kind in [*((network, "tuned") for network in NETWORKS), ("tcn-attention", "paper")]:
+        runs = np.array([[errors(record, Recipe(*kind, seed=seed)) for seed in SEEDS] for record in records])
+        cells = [f"{run[:, 0].mean():.4g} ± {run[:, 0].std(ddof=1):.2g} / {run[:, 1].mean():.4g}" for run in runs]
+        means[kind] = geometric_mean(runs.mean(axis=1))
+        print(" | ".join([Recipe(*kind).name, *cells, "{:.4f} / {:.4f}".format(*means[kind])]), flush=True)
+    ratios = means["tcn-attention", "tuned"] / means["tcn-attention", "paper"]
+    print("The default's error over the paper preset's: {:.3f} / {:.3f} (target under 1)".format(*ratios))
+    return not (ratios < 1).all()
+
+
+def blend(records, scratch):
+    ratios = []
+    for record in records:
+        exporter.train(record.first).save_bundle(scratch / "bundle")
+        without, with_it = record.backtest(scratch), record.backtest(scratch, "--bundle", scratch / "bundle")
+        ratios.append(with_it / without)
+        print(f"{record.name}: {without:.5g} without the bundle, {with_it:.5g} with it: {ratios[-1]:.4f}", flush=True)
+    print(f"Geometric mean: {geometric_mean(ratios):.4f} (target 1 at most)")
+    return geometric_mean(ratios) > 1
+
+
+if __name__ == "__main__":
+    part = {"six": six, "blend": blend}.get(sys.argv[-1])
+    folders = sorted(path.parent for path in SHARED.glob("plants/*/lab.csv"))
+    if not (part and folders):
+        sys.exit(__doc__ if folders else "This needs the records in ../shared/plants.")
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(int(part([Halves(folder) for folder in folders], Path(scratch))))

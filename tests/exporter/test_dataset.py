@@ -1,0 +1,63 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import exporter
+from agent.clock import iso
+from agent.errors import InputError
+from exporter.trial import Split
+from tests.exporter.plant import START, TAGS, write_config
+
+
+def test_a_window_is_the_rows_that_end_with_its_sample(files, dataset):
+    with files[0].open() as file:
+        rows = np.array([row[1:] for row in list(csv.reader(file))[1:]], np.float32)
+    newest = round((dataset.sampled[100] - START) / 60)
+    assert dataset.signature.tags == TAGS
+    np.testing.assert_allclose(dataset.windows[100], rows[newest - 179 : newest + 1], rtol=1e-6)
+
+
+def test_until_leaves_out_results_still_at_the_lab(files, dataset):
+    early = exporter.load(*files, until=iso(dataset.sampled[60]))
+    assert early.reported.max() <= dataset.sampled[60]
+    assert early.sampled.tolist() == dataset.sampled[:58].tolist()
+
+
+def test_too_few_results_are_refused_with_the_number_needed(files, dataset):
+    with pytest.raises(InputError, match=r"Only 10 lab results .* needs 30"):
+        exporter.load(*files, until=iso(dataset.reported[9]))
+
+
+def test_a_config_gives_the_target_tags_units_window_and_stop_rule(files, dataset, tmp_path):
+    config = write_config(tmp_path, 'window = 20\nrunning = "idle < 54"\nsettle = "0s"')
+    configured = exporter.load(*files, config=config)
+    signature = configured.signature
+    assert (signature.target, signature.tags, signature.units) == ("lime", ("coal", "feed"), ("t/h", "t/h"))
+    assert signature.steps == 20
+    stopped = dataset.sampled[dataset.windows[:, -1, 2] > 54]
+    assert len(stopped) and not set(stopped) & set(configured.sampled)
+    assert any("Left out" in note for note in configured.notes)
+
+
+def test_a_default_bundle_of_hourly_rows_fits_a_default_gateway(tmp_path):
+    random = np.random.default_rng(0)
+    for name, header in (("process", "time,feed"), ("lab", "sampled_at,value")):
+        rows = (f"{iso(3600 * (480_000 + hour))},{random.uniform(5, 6)}" for hour in range(60))
+        (tmp_path / f"{name}.csv").write_text("\n".join([header, *rows]))
+    hourly = exporter.load(tmp_path / "process.csv", tmp_path / "lab.csv")
+    assert (hourly.signature.bin, hourly.signature.steps, hourly.misfits(3)) == (3600, 3, [])
+    assert "takes 240 of the gateway's bins" in hourly.misfits(4)[0]
+
+
+@pytest.mark.parametrize("steps", [1, 30, 180])
+def test_no_reading_is_in_both_a_fitted_window_and_a_later_one(dataset, steps):
+    split = Split.of(dataset, steps)
+    assert 200 < split.fitted < split.validation_from < split.test_from < len(dataset)
+    assert dataset.sampled[split.fitted - 1] <= dataset.sampled[split.validation_from] - 60 * steps
+
+
+def test_a_window_as_long_as_the_record_is_refused(dataset):
+    with pytest.raises(InputError, match="shorter --window"):
+        Split.of(replace(dataset, values=dataset.values[:40]), 180)

@@ -1,0 +1,47 @@
+import pytest
+from msgspec import structs
+
+from agent.config.settings import Config, Plant
+from agent.config.sources import Tag
+from agent.config.targets import Target
+from agent.models.bundle.manifest import Signature
+
+TAGS = {"feed": Tag(units="t/h"), "coal": Tag(), "fan": Tag()}
+CONFIG = Config(Plant(), tags=TAGS, targets={"lime": Target(("coal", "feed"), "%"), "blaine": Target(("fan",))})
+SIGNATURE = Signature(target="lime", tags=("feed", "coal"), units=("t/h", "kg/s"), bin=60, steps=180, target_units="%")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"target": "value", "units": ("", ""), "target_units": ""},
+        {"units": ("t / h", "")},
+        {"tags": ("feed",), "units": ("",)},
+        {"bin": 3600, "steps": 3},
+    ],
+)
+def test_a_bundle_fits_by_names_and_whole_bins(changes):
+    assert structs.replace(SIGNATURE, **changes).misfits("lime", CONFIG) == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"target": "blaine"}, 'trained for "blaine"'),
+        ({"tags": ("feed", "fan")}, "Add that to targets.lime.inputs"),
+        ({"units": ("kg/h", "")}, 'takes "feed" in "kg/h", and the gateway has "t/h"'),
+        ({"target_units": "ppm"}, 'estimates in "ppm"'),
+        ({"bin": 90, "steps": 10}, "not a multiple"),
+        ({"bin": 10}, "not a multiple"),
+        ({"bin": 120, "steps": 91}, "takes 182 of the gateway's bins"),
+        ({"lead": 600}, "600 s ahead"),
+    ],
+)
+def test_each_misfit_is_named(changes, said):
+    (misfit,) = structs.replace(SIGNATURE, **changes).misfits("lime", CONFIG)
+    assert said in misfit
+
+
+def test_an_unknown_target_is_told_the_known_ones():
+    assert SIGNATURE.misfits("lim", CONFIG) == ['there is no target "lim". The config has: lime, blaine']
