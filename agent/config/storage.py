@@ -1,18 +1,49 @@
 """Settings of the store and of the lab's folder."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
 
-from agent.config.values import Section
+from agent.config.values import Duration, Section, Size, zone_named
+
+DAY = 86400
+SMALLEST_CAP = 20 * 10**6
 
 
 class Storage(Section, frozen=True):
-    pass
+    max_size: Size = Size(10 * 10**9)
+    keep_scans: Duration = Duration(90 * DAY)
+    keep_estimates: Duration = Duration(365 * DAY)
+    keep_bins: Duration = Duration(5 * 365 * DAY)
+    backup_every: Duration = Duration(DAY)
+    backups: int = 3  # how many scheduled ones are kept; 0 makes none
 
 
 class Lab(Section, frozen=True):
-    pass
+    """The folder in which the lab drops its files, and what those files may not say themselves."""
+
+    folder: Path | None = None  # None: `lab` in the data directory
+    aliases: dict[str, str] = {}  # the lab's name for a target or a lab tag, and ours
+    timezone: str | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: dict[str, str] = {}
+    point: str | None = None
 
 
 def mistakes(storage: Storage, lab: Lab) -> Iterator[tuple[str, str]]:
     """Each key that is wrong in the light of the others, with a hint."""
-    yield from ()
+    if storage.max_size < SMALLEST_CAP:
+        yield "storage.max_size", f'it must be at least "{SMALLEST_CAP // 10**6}MB"'
+    for key in ("keep_scans", "keep_estimates", "keep_bins", "backup_every"):
+        if getattr(storage, key) < 3600:
+            yield f"storage.{key}", 'it must be at least "1h"'
+    if not 0 <= storage.backups <= 100:
+        yield "storage.backups", f"{storage.backups} is not from 0 to 100"
+    if lab.timezone is not None:
+        try:
+            zone_named(lab.timezone)
+        except ValueError as error:
+            yield "lab.timezone", str(error)

@@ -5,9 +5,30 @@ from typing import Literal
 from msgspec import Struct
 
 from agent.engine.view import TargetView
-from agent.records import Alarm, Estimate, LabResult, Reason, Use
+from agent.records import Alarm, Estimate, Event, LabResult, Reason, Use
 
 Role = Literal["serving", "shadow", "previous", "retired"]
+
+
+class Columns(Struct, frozen=True, cache_hash=True):
+    """What the columns of a stored array are."""
+
+    tags: tuple[str, ...]
+    binned: bool = False
+    step: float = 0.0  # the bin, or the source's period; 0 for the rows of a file
+    types: tuple[str, ...] = ()  # the device's own. These three are empty for values in plant units
+    scales: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
+
+
+class Block(Struct, frozen=True):
+    """Scans or bins, compressed."""
+
+    columns: Columns
+    first: float
+    last: float
+    rows: int
+    content: bytes
 
 
 class Revision(Struct, frozen=True):
@@ -30,6 +51,14 @@ class LabRow(Struct, frozen=True):
     estimate: Estimate | None  # what was published when it was sampled
 
 
+class EventRow(Struct, frozen=True):
+    id: int
+    event: Event
+    who: str
+    at: float
+    key: str  # of its entry in the journal
+
+
 class TrendPoint(Struct, frozen=True, array_like=True):
     """The estimates and lab results of one step, from `time`. Figures are None where there were none."""
 
@@ -48,7 +77,7 @@ class TrendPoint(Struct, frozen=True, array_like=True):
 
 
 class Trend(Struct, frozen=True):
-    step: float
+    step: float  # 0: each point is one estimate or one lab result
     points: list[TrendPoint]  # oldest first; steps with nothing in them are left out
 
 
@@ -97,4 +126,5 @@ class Snapshot(Struct, frozen=True):
     targets: dict[str, TargetView]
     sources: dict[str, SourceHealth]
     disk: Disk
-    alarms: tuple[Alarm, ...] = ()
+    alarms: tuple[Alarm, ...] = ()  # the active ones
+    values: dict[str, float] = {}  # the targets' tags, in the newest bin

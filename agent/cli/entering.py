@@ -1,0 +1,49 @@
+"""What the commands that change the store share: who is asking, typed times, and tables."""
+
+import getpass
+import os
+from collections.abc import Iterable, Sequence
+
+import click
+
+from agent.config import Config
+from agent.errors import InputError
+
+
+def _person(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str:
+    """A name that is given is recorded beside the login, not in its place."""
+    try:
+        login = (os.environ.get("SUDO_USER") if os.geteuid() == 0 else None) or getpass.getuser()
+    except (KeyError, OSError):
+        login = f"user {os.geteuid()}"
+    return _text(None, None, f"{name} ({login})" if name else login)
+
+
+def _text(_ctx: click.Context | None, _param: click.Parameter | None, text: str) -> str:
+    return click.format_filename(text)  # a terminal in another encoding leaves bytes that are no text
+
+
+by_option = click.option("--by", "who", metavar="NAME", callback=_person, help="Who does it, for the audit trail.")
+comment_option = click.option("--comment", default="", callback=_text, help="Kept in the audit trail.")
+
+
+def moment(text: str, config: Config, option: str, before: float | None = None) -> float:
+    """A time of day is the latest such time before now, or before that moment."""
+    from agent.tables.typed import parse_time
+
+    try:
+        return parse_time(text, config.plant.zone, config.clock.now() if before is None else before)
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Plain columns, which stay quick for thousands of rows and whole in a pipe."""
+    from rich.cells import cell_len
+
+    from agent.service.checks import printable
+
+    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    padded = ("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(line, widths, strict=True) if w) for line in lines)
+    click.echo("\n".join(line.rstrip() for line in padded))

@@ -1,0 +1,225 @@
+"""`plantgate lab`."""
+
+import math
+from pathlib import Path
+
+import click
+
+from agent.cli.entering import by_option, comment_option, moment, print_table
+from agent.cli.options import config_option, json_option, print_json
+from agent.clock import iso, local
+from agent.config import Config, load_config
+from agent.errors import InputError
+from agent.records import LabResult
+from agent.service.checks import check_name, lab_names, printable
+from agent.service.client import ask
+from agent.service.requests import AddResult, CorrectResult, MarkResult
+from agent.store.facts import LabRow, Revision
+from agent.store.reader import Reader, exists
+
+SHOWN = 40
+_NEGATIVE_VALUES = {"ignore_unknown_options": True}
+_number = click.argument("number", type=click.IntRange(1, 2**62))
+
+
+@click.group()
+def lab() -> None:
+    """Enter, list and correct lab results."""
+
+
+@lab.command(context_settings=_NEGATIVE_VALUES)
+@click.argument("target")
+@click.argument("value")
+@click.option("--sampled-at", required=True, metavar="TIME", help="In the plant's zone: 14:00, or 2026-03-01 14:00.")
+@click.option("--sampled-from", metavar="TIME", help="When a composite sample began.")
+@click.option("--reported-at", metavar="TIME", help="Default: now.")
+@comment_option
+@by_option
+@config_option
+@json_option
+def add(
+    target: str,
+    value: str,
+    sampled_at: str,
+    sampled_from: str | None,
+    reported_at: str | None,
+    comment: str,
+    who: str,
+    config_path: Path,
+    as_json: bool,
+) -> None:
+    """Enter a result of a target or a lab tag. VALUE may be a limit, such as "<0.1"."""
+    from agent.tables.typed import parse_result
+
+    config = load_config(config_path)
+    check_name(target, lab_names(config))
+    (number, qualifier), sampled = parse_result(value), moment(sampled_at, config, "--sampled-at")
+    start = None if sampled_from is None else moment(sampled_from, config, "--sampled-from", before=sampled)
+    reported = max(config.clock.now(), sampled) if reported_at is None else moment(reported_at, config, "--reported-at")
+    result = LabResult(target, number, sampled, reported, start, qualifier, comment=comment)
+    _show(ask(config, AddResult(result, who)), config, as_json)
+
+
+@lab.command(context_settings=_NEGATIVE_VALUES)
+@_number
+@click.argument("value", required=False)
+@click.option("--sampled-at", metavar="TIME", help="The right time, if that was the mistake.")
+@comment_option
+@by_option
+@config_option
+@json_option
+def correct(
+    number: int, value: str | None, sampled_at: str | None, comment: str, who: str, config_path: Path, as_json: bool
+) -> None:
+    """Give result NUMBER, as `lab list` shows it, another value or time."""
+    from agent.tables.typed import parse_result
+
+    if value is None and sampled_at is None:
+        raise InputError("Give the right VALUE, or the right --sampled-at.")
+    config = load_config(config_path)
+    measured, qualifier = (None, "") if value is None else parse_result(value)
+    sampled = None if sampled_at is None else moment(sampled_at, config, "--sampled-at")
+    _show(ask(config, CorrectResult(number, who, measured, qualifier, sampled, comment)), config, as_json)
+
+
+@lab.command()
+@_number
+@comment_option
+@by_option
+@config_option
+@json_option
+def withdraw(number: int, comment: str, who: str, config_path: Path, as_json: bool) -> None:
+    """Take result NUMBER out of all learning and scoring."""
+    config = load_config(config_path)
+    _show(ask(config, MarkResult(number, "withdrawn", who, comment)), config, as_json)
+
+
+@lab.command()
+@_number
+@comment_option
+@by_option
+@config_option
+@json_option
+def accept(number: int, comment: str, who: str, config_path: Path, as_json: bool) -> None:
+    """Vouch for result NUMBER, which is held or withdrawn, so that it is learned."""
+    config = load_config(config_path)
+    _show(ask(config, MarkResult(number, "accepted", who, comment)), config, as_json)
+
+
+@lab.command("list")
+@click.argument("target", required=False)
+@click.option("--since", metavar="TIME", help="Only those sampled from then.")
+@click.option("--until", metavar="TIME", help="Only those sampled up to then.")
+@click.option(
+    "--last", type=click.IntRange(1, 10**9), help=f"Only the newest so many. Default: {SHOWN}; with --json, all."
+)
+@click.option("--held", is_flag=True, help="Only those that wait for review.")
+@config_option
+@json_option
+def list_results(
+    target: str | None,
+    since: str | None,
+    until: str | None,
+    last: int | None,
+    held: bool,
+    config_path: Path,
+    as_json: bool,
+) -> None:
+    """Show each result beside its estimate, and whether it was learned."""
+    config, rows = load_config(config_path), []
+    if target is not None:
+        check_name(target, lab_names(config))
+    start = -math.inf if since is None else moment(since, config, "--since")
+    end = math.inf if until is None else moment(until, config, "--until")
+    limit = last or (None if as_json or since else SHOWN)
+    if exists(config.plant.data_dir):
+        with Reader(config.plant.data_dir) as reader:
+            rows = reader.results(target, start, end, limit, held)
+    if as_json:
+        print_json([_document(row, config) for row in rows])
+    elif rows:
+        header = "No.", "Sampled", "Target", "Result", "Estimate", "90% interval", "Use", "By", "Comment"
+        print_table(header, (_cells(row, config) for row in rows))
+        if not last and len(rows) == limit:
+            click.echo(f"These are the newest {limit}. --last and --since show more.")
+    else:
+        click.echo("There are no such results." if since or until or held else "There are no lab results yet.")
+
+
+@lab.command()
+@_number
+@config_option
+@json_option
+def audit(number: int, config_path: Path, as_json: bool) -> None:
+    """Show every revision of result NUMBER, with who made it and when."""
+    config = load_config(config_path)
+    with Reader(config.plant.data_dir) as reader:
+        if not (revisions := reader.revisions(number)):
+            raise InputError(f"There is no result {number}. `plantgate lab list` shows their numbers.")
+    if as_json:
+        print_json([_revision(revision) for revision in revisions])
+    else:
+        zone = config.plant.zone
+        rows = ((local(r.at, zone), r.who, _value(r.result), r.result.state, r.result.comment) for r in revisions)
+        print_table(("When", "By", "Result", "State", "Comment"), rows)
+
+
+def _show(row: LabRow, config: Config, as_json: bool) -> None:
+    if as_json:
+        return print_json(_document(row, config))
+    result, use = row.result, _use(row, config)
+    expected = f" The estimate was {row.estimate.value:.4g}." if row.estimate and row.estimate.value is not None else ""
+    why = f" {row.reason.text}" if row.reason and use != "withdrawn" else ""
+    said = f"Result {row.id}: {result.target} {_value(result)}, sampled {local(result.sampled_at, config.plant.zone)}"
+    return click.echo(printable(f"{said}: {_SAID.get(use, use)}.{why or expected}"))
+
+
+_SAID = {
+    "held": "stored, and HELD for review",
+    "unlearned": "stored, but not learned",
+    "waiting": "stored, and learned once its readings are in",
+    "input": "stored as an input",
+}
+
+
+def _use(row: LabRow, config: Config) -> str:
+    if row.result.state == "withdrawn":
+        return "withdrawn"
+    return row.use or ("waiting" if row.result.target in config.targets else "input")
+
+
+def _value(result: LabResult) -> str:
+    return f"{result.qualifier}{result.value:.10g}"
+
+
+def _cells(row: LabRow, config: Config) -> tuple[str, ...]:
+    result, estimate, use = row.result, row.estimate, _use(row, config)
+    figures = ("", "")
+    if estimate and estimate.value is not None:
+        figures = f"{estimate.value:.4g}", f"{estimate.lower:.4g} to {estimate.upper:.4g}"
+    why = f" ({row.reason.code})" if row.reason and use == "unlearned" else ""
+    sampled = local(result.sampled_at, config.plant.zone)
+    return str(row.id), sampled, result.target, _value(result), *figures, use + why, row.who, result.comment
+
+
+def _revision(revision: Revision | LabRow) -> dict[str, object]:
+    result = revision.result
+    return {
+        "target": result.target,
+        "value": result.value,
+        "qualifier": result.qualifier,
+        "sampled_at": iso(result.sampled_at),
+        "sampled_from": None if result.sampled_from is None else iso(result.sampled_from),
+        "reported_at": iso(result.reported_at),
+        "state": result.state,
+        "comment": result.comment,
+        "by": revision.who,
+        "changed_at": iso(revision.at),
+    }
+
+
+def _document(row: LabRow, config: Config) -> dict[str, object]:
+    fields = {"estimate": "value", "lower": "lower", "upper": "upper", "status": "status"}
+    estimate = {key: getattr(row.estimate, field, None) for key, field in fields.items()}
+    use = _use(row, config)
+    return {"id": row.id, **_revision(row), **estimate, "use": use, "learned": use == "learned", "reason": row.reason}

@@ -1,0 +1,80 @@
+"""Bins on their way to the store, and back.
+
+Only measured tags are stored. Formulas and lab tags are worked out again on the way back, so a new formula has a
+history, and a corrected lab result leaves no trace.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from agent.config import Config
+from agent.config.formula import Formula
+from agent.config.sources import LAB
+from agent.records import Array, LabResult, Readings
+from agent.signals.bins import Binner
+from agent.store.facts import Columns
+from agent.store.reader import Queries
+from agent.store.series import Series
+
+WIDEST = 500  # tags in one block
+LATEST_REPORT = 7 * 86400  # after its sample
+
+
+def measured_tags(config: Config) -> tuple[str, ...]:
+    return tuple(name for name, tag in config.tags.items() if not tag.formula and tag.source != LAB)
+
+
+def lab_tags(config: Config) -> tuple[str, ...]:
+    return tuple(name for name, tag in config.tags.items() if tag.source == LAB)
+
+
+def with_sources(config: Config, tags: Iterable[str]) -> set[str]:
+    """These tags, and all that their formulas rest on."""
+    needed = set(tags)
+    for name, tag in reversed(config.tags.items()):
+        if tag.formula and name in needed:
+            needed.update(Formula(tag.formula).tags)
+    return needed
+
+
+class BinPlan:
+    """The tags that targets need are stored apart from the rest, so that a restart reads no others."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        needed = with_sources(config, (tag for target in config.targets.values() for tag in target.tags))
+        self._needed = {name: tag for name, tag in config.tags.items() if name in needed}
+        measured = measured_tags(config)
+        self.inputs = tuple(tag for tag in measured if tag in needed)
+        rest = tuple(tag for tag in measured if tag not in needed)
+        self._groups = [self.inputs, *(rest[start : start + WIDEST] for start in range(0, len(rest), WIDEST))]
+        self._splits: dict[tuple[str, ...], list[tuple[Columns, Array]]] = {}
+
+    def split(self, bins: Readings) -> Iterator[tuple[Columns, Array]]:
+        """The columns and values of each block that these bins go into."""
+        if bins.tags not in self._splits:
+            place, width = {tag: column for column, tag in enumerate(bins.tags)}, float(self._config.plant.bin)
+            groups = filter(None, (tuple(tag for tag in group if tag in place) for group in self._groups))
+            self._splits[bins.tags] = [
+                (Columns(tags, True, width), np.array([place[t] for t in tags])) for tags in groups
+            ]
+        return ((columns, bins.values[:, places]) for columns, places in self._splits[bins.tags])
+
+    def read(self, store: Queries, stored: Series, start: float, end: float) -> Readings:
+        """In today's bin and ranges, whatever they were when stored."""
+        binner = Binner(self._needed, float(self._config.plant.bin))
+        for result in lab_tag_results(store, self._config, list(self._needed), start, end):
+            binner.hold(result)
+        binner.add(stored.between(start, end))
+        return binner.close(end)
+
+
+def lab_tag_results(store: Queries, config: Config, tags: Sequence[str], start: float, end: float) -> list[LabResult]:
+    """Those that may be held at some time in the span."""
+    return [
+        row.result
+        for name in tags
+        if config.tags[name].source == LAB
+        for row in store.results(name, start - config.tags[name].max_age - LATEST_REPORT, end)
+    ]

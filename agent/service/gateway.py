@@ -1,0 +1,110 @@
+"""An engine and its store, kept in step."""
+
+import logging
+import math
+from contextlib import suppress
+
+import msgspec
+
+from agent.config import Config
+from agent.engine.engine import Engine
+from agent.engine.jobs import Recipes
+from agent.engine.ledger import KEPT_OF_EACH_GRADE
+from agent.errors import InputError
+from agent.models.bundle import Bundle
+from agent.packing import unpack
+from agent.records import Estimate, Readings
+from agent.service.bins import BinPlan, lab_tag_results, lab_tags
+from agent.store import bundles
+from agent.store.audit import Owed, owe
+from agent.store.facts import Role
+from agent.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, config: Config, store: Store, time: float | None = None) -> None:
+        self.config = config
+        self.store = store
+        self.time = time  # of the last estimates; None before the first, and while a command stands in for the daemon
+        self.plan = BinPlan(config)
+        self.values: dict[str, float] = {}  # of the targets' tags, in the newest bin
+        self.unfit_bundles: dict[tuple[str, Role], str] = {}
+        self.engine: Engine
+        self.lacks_bins = False  # the engine was started without them, as the clock had stepped back
+
+    def now(self) -> float:
+        return max(self.config.clock.now(), self.time or -math.inf)
+
+    def bins(self, start: float, end: float) -> Readings:
+        return self.plan.read(self.store, self.store.series(self.plan.inputs, binned=True), start, end)
+
+    def start_engine(self, earlier: "Gateway | None" = None, with_bins: bool = True) -> None:
+        """From the store, which must be committed. The bin that is open goes on, if it is of the same tags."""
+        config, store, end = self.config, self.store, self.time or self.now()
+        start = store.series(self.plan.inputs, binned=True).start_of_newest(Engine.HISTORY, end) if with_bins else end
+        pairings = [
+            one for name in config.targets for one in store.pairings.newest(name, Engine.KEPT, KEPT_OF_EACH_GRADE)
+        ]
+        events = [row.event for row in store.events()]
+        engine = Engine(config)
+        engine.restore(self.bins(start, end), pairings, _readable(store.recipes()), events)
+        if earlier and (earlier.config.tags, earlier.config.plant.bin) == (config.tags, config.plant.bin):
+            engine.binner = earlier.engine.binner
+        engine.hold(lab_tag_results(store, config, lab_tags(config), end, math.inf))
+        self.engine, self.lacks_bins = engine, not with_bins
+        for target in config.targets:
+            self.load_bundles(target)
+        unfit = [pairing.result for pairing in pairings if not engine.fits(pairing)]
+        if unfit and not store.space.exhausted():
+            store.change(
+                lambda: [owe(store.connection, Owed.WINDOW, r.sampled_at, r.sampled_at, r.target) for r in unfit]
+            )
+
+    def restart_engine(self) -> None:
+        self.start_engine(earlier=self)
+
+    def load_bundles(self, target: str) -> None:
+        self.engine.set_bundles(target, self._bundle(target, "serving"), self._bundle(target, "shadow"))
+
+    def collect(self, keep_bins: bool = True) -> list[Estimate]:
+        """Hands the engine's changes to the store, all but the estimates."""
+        changes, pending = self.engine.drain(), self.store.pending
+        for bins in changes.bins:
+            for columns, values in self.plan.split(bins) if keep_bins else ():
+                for time, row in zip(bins.times, values, strict=True):
+                    pending.bins.add(columns, time, row)
+            newest = dict(zip(bins.tags, bins.values[-1].tolist(), strict=True))
+            self.values = {tag: newest[tag] for tag in self.engine.tags if not math.isnan(newest[tag])}
+        pending.pairings += changes.pairings
+        pending.recipes |= changes.recipes
+        for target, bundle in changes.promotions:
+            log.info("%s: bundle %s has beaten the one that served, and takes its place", target, bundle)
+            pending.promotions.append((target, bundle, self.now()))
+        return changes.estimates
+
+    def _bundle(self, target: str, role: Role) -> Bundle | None:
+        self.unfit_bundles.pop((target, role), None)
+        if (installed := bundles.in_role(self.store, target, role)) is None:
+            return None
+        try:
+            bundle = Bundle.open(bundles.content_of(self.store, installed), installed.name, tried=True)
+            if not (misfits := bundle.misfits(target, self.config)):
+                return bundle
+            why = f"{installed.name}: {misfits[0]}."
+        except InputError as error:
+            why = str(error)
+        self.unfit_bundles[target, role] = f"The {role} bundle of {target} is not in use. {why}"
+        log.warning("%s", self.unfit_bundles[target, role])
+        return None
+
+
+def _readable(recipes: dict[str, bytes]) -> dict[str, bytes]:
+    """One that another release wrote in another shape is left out, and found anew by the next job."""
+    readable = {}
+    for target, recipe in recipes.items():
+        with suppress(msgspec.ValidationError):
+            unpack(recipe, Recipes)
+            readable[target] = recipe
+    return readable

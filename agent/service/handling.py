@@ -1,0 +1,40 @@
+"""Which function answers which request."""
+
+from collections.abc import Callable
+from typing import Any
+
+from agent.errors import PlantgateError
+from agent.service import events, imports, lab, models, pairing, requests
+from agent.service.gateway import Gateway
+from agent.service.requests import Reply, Request
+
+
+def _pair_some(gateway: Gateway, _request: requests.PairSome) -> int:
+    pairing.pair_some(gateway)
+    gateway.store.change(lambda: None)
+    return pairing.count_waiting(gateway)
+
+
+_HANDLERS: dict[type, Callable[[Gateway, Any], Any]] = {
+    requests.AddResult: lab.add,
+    requests.AddResults: lab.add_many,
+    requests.CorrectResult: lab.correct,
+    requests.MarkResult: lab.mark,
+    requests.AddEvent: events.add,
+    requests.CancelEvent: events.cancel,
+    requests.BeginImport: imports.begin,
+    requests.ImportBlocks: imports.write,
+    requests.FinishImport: imports.finish,
+    requests.DropImport: imports.drop,
+    requests.PairSome: _pair_some,
+    requests.InstallBundle: models.install,
+    requests.PromoteBundle: models.promote,
+    requests.RollBackBundle: models.roll_back,
+}
+
+
+def answer(gateway: Gateway, request: Request[Reply]) -> Reply:
+    if type(request) not in _HANDLERS:
+        raise PlantgateError("Only a running daemon can do that. Start it with `plantgate run`.")
+    reply: Reply = _HANDLERS[type(request)](gateway, request)
+    return reply

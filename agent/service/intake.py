@@ -1,0 +1,51 @@
+"""Scans on their way in: to the store, to the engine, and to the account of each source's health."""
+
+import itertools
+
+import numpy as np
+
+from agent.records import Layout, Readings, Reason, Scan
+from agent.service.gateway import Gateway
+from agent.store.facts import Columns, SourceHealth
+
+FAULTS_SHOWN = 100
+
+
+class Intake:
+    def __init__(self) -> None:
+        self.changed = False  # whether a source or its number of bad tags has, since this was last cleared
+        self._columns: dict[str, tuple[Layout, float, Columns]] = {}
+        self._latest: dict[str, tuple[Scan, float]] = {}
+
+    def take(self, gateway: Gateway, scan: Scan, stored: bool) -> None:
+        last, since = self._latest.get(scan.source, (None, scan.time))
+        self.changed |= last is None or (last.down, len(last.faults)) != (scan.down, len(scan.faults))
+        self._latest[scan.source] = scan, since if last and bool(last.down) == bool(scan.down) else scan.time
+        gateway.engine.read(Readings(np.array([scan.time]), scan.layout.tags, scan.values[None]))
+        if stored and scan.layout.tags and not scan.down:
+            gateway.store.scans.add(self._columns_of(gateway, scan), scan.time, scan.raw)
+
+    def keep_only(self, sources: set[str]) -> None:
+        self._latest = {name: latest for name, latest in self._latest.items() if name in sources}
+
+    def down(self) -> dict[str, Reason]:
+        return {name: scan.down for name, (scan, _) in self._latest.items() if scan.down}
+
+    def health(self) -> dict[str, SourceHealth]:
+        return {name: _health(scan, since) for name, (scan, since) in self._latest.items()}
+
+    def _columns_of(self, gateway: Gateway, scan: Scan) -> Columns:
+        layout, source = scan.layout, gateway.config.sources.get(scan.source)
+        # Only a period that divides the bin lines scans up without moving one into the next bin.
+        step = float(source.every) if source and round(gateway.config.plant.bin / source.every, 9) % 1 == 0 else 0.0
+        known = self._columns.get(scan.source)
+        if known is None or known[0] is not layout or known[1] != step:
+            scaled = (layout.scales != 1).any() or layout.offsets.any()
+            scaling = (tuple(layout.scales.tolist()), tuple(layout.offsets.tolist())) if scaled else ((), ())
+            known = self._columns[scan.source] = layout, step, Columns(layout.tags, False, step, layout.types, *scaling)
+        return known[2]
+
+
+def _health(scan: Scan, since: float) -> SourceHealth:
+    count, faults = len(scan.layout.tags), dict(itertools.islice(scan.faults.items(), FAULTS_SHOWN))
+    return SourceHealth(scan.time, since, scan.down, count, count if scan.down else len(scan.faults), faults)

@@ -1,0 +1,151 @@
+"""Entering, correcting, withdrawing and accepting lab results. Each change is a new revision."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from agent.clock import local
+from agent.errors import InputError
+from agent.records import LabResult
+from agent.service.bins import with_sources
+from agent.service.checks import check_result, check_text
+from agent.service.gateway import Gateway
+from agent.service.pairing import pair_now
+from agent.service.requests import AddResult, AddResults, CorrectResult, MarkResult, Tally
+from agent.store.audit import LONGEST_COMPOSITE, Owed, owe
+from agent.store.facts import LabRow
+from agent.store.journal import Entry
+
+MOST_AT_ONCE = 200_000
+
+
+def add(gateway: Gateway, request: AddResult) -> LabRow:
+    result = _checked(gateway, request.result)
+    if (row := _standing(gateway, result)) is None:
+        return _revise(gateway, [result], request.who)
+    if _measurement(row.result) != _measurement(result):
+        raise _taken(gateway, row)
+    return row
+
+
+def correct(gateway: Gateway, request: CorrectResult) -> LabRow:
+    old = _numbered(gateway, request.id).result
+    new = replace(old, state="entered", comment=request.comment)
+    if request.value is not None:
+        new = replace(new, value=request.value, qualifier=request.qualifier)
+    if request.sampled_at is None or round(request.sampled_at, 3) == old.sampled_at:
+        return _revise(gateway, [_checked(gateway, new)], request.who)
+    moved = request.sampled_at - old.sampled_at
+    start = None if old.sampled_from is None else old.sampled_from + moved
+    reported = max(old.reported_at, request.sampled_at)
+    new = _checked(gateway, replace(new, sampled_at=request.sampled_at, sampled_from=start, reported_at=reported))
+    if row := _standing(gateway, new):
+        raise _taken(gateway, row)
+    note = f"Moved to {local(new.sampled_at, gateway.config.plant.zone)}."
+    return _revise(gateway, [replace(old, state="withdrawn", comment=note), new], request.who)
+
+
+def mark(gateway: Gateway, request: MarkResult) -> LabRow:
+    row = _numbered(gateway, request.id)
+    if row.result.state == request.state:
+        return row
+    check_text(request.comment)
+    return _revise(gateway, [replace(row.result, state=request.state, comment=request.comment)], request.who)
+
+
+def add_many(gateway: Gateway, request: AddResults, also: Callable[[], object] = lambda: None) -> Tally:
+    """Housekeeping pairs them, unless they are few."""
+    if len(request.results) > MOST_AT_ONCE:
+        raise InputError(f"There are {len(request.results):,} results, and the limit is {MOST_AT_ONCE:,}. Split them.")
+    latest = {(one.target, one.sampled_at): one for one in (_checked(gateway, one) for one in request.results)}
+    new, revised = [], []
+    for result in latest.values():
+        if row := gateway.store.result_at(result.target, result.sampled_at):
+            revised += _revision_by_file(gateway, row, result)
+        elif result.state != "withdrawn":
+            new.append(result)
+    changed = sorted(new + revised, key=lambda result: result.sampled_at)
+    _enter(gateway, changed, request.who, also)
+    if len(changed) == 1:
+        _pair(gateway, changed)
+    return Tally(len(new), len(revised), len(latest) - len(changed))
+
+
+def _revision_by_file(gateway: Gateway, row: LabRow, result: LabResult) -> list[LabResult]:
+    """A file that is dropped again must not undo what has been done since."""
+    earlier = [revision.result for revision in gateway.store.revisions(row.id)]
+    if result.state == "withdrawn":
+        is_news = all(one.state != "withdrawn" for one in earlier)
+        return [replace(row.result, state="withdrawn", comment=result.comment)] if is_news else []
+    return [] if any((one.value, one.qualifier) == (result.value, result.qualifier) for one in earlier) else [result]
+
+
+def _revise(gateway: Gateway, results: Sequence[LabResult], who: str) -> LabRow:
+    _enter(gateway, results, who)
+    _pair(gateway, results)
+    row = gateway.store.result_at(results[-1].target, results[-1].sampled_at)
+    assert row is not None
+    return row
+
+
+def _pair(gateway: Gateway, results: Sequence[LabResult]) -> None:
+    for result in results:
+        if result.target in gateway.config.targets:
+            pair_now(gateway, result.target, result.sampled_at)
+    gateway.store.change(lambda: None)
+
+
+def _enter(gateway: Gateway, results: Sequence[LabResult], who: str, also: Callable[[], object] = lambda: None) -> None:
+    check_text(who)
+    config, now = gateway.config, gateway.now()
+    inputs = [result for result in results if result.target in config.tags and result.target not in config.targets]
+
+    def work() -> None:
+        for tag in {result.target for result in inputs}:
+            _owe_windows(gateway, tag, [result.reported_at for result in inputs if result.target == tag])
+        also()
+
+    gateway.store.enter([Entry(who, now, result) for result in results], work)
+    gateway.engine.hold(inputs)
+    if any(result.reported_at < (gateway.time or -math.inf) for result in inputs):
+        gateway.restart_engine()  # its bins hold what was known then
+
+
+def _owe_windows(gateway: Gateway, tag: str, reported: Sequence[float]) -> None:
+    """To the results whose windows may hold these results of a lab tag."""
+    config = gateway.config
+    for name, target in config.targets.items():
+        if tag in with_sources(config, target.tags):
+            reach = config.tags[tag].max_age + target.window * config.plant.bin + target.lead + LONGEST_COMPOSITE
+            owe(gateway.store.connection, Owed.WINDOW, min(reported), max(reported) + reach, name)
+
+
+def _checked(gateway: Gateway, result: LabResult) -> LabResult:
+    """A result that we hold has been reported, whatever its file supposes."""
+    check_result(result, gateway.config, now := gateway.now())
+    sampled_at = round(result.sampled_at, 3)
+    return replace(result, sampled_at=sampled_at, reported_at=max(min(result.reported_at, now), sampled_at))
+
+
+def _numbered(gateway: Gateway, number: int) -> LabRow:
+    if not 0 < number < 2**63 or (row := gateway.store.result(number)) is None:
+        raise InputError(f"There is no result {number}. `plantgate lab list` shows their numbers.")
+    return row
+
+
+def _standing(gateway: Gateway, result: LabResult) -> LabRow | None:
+    row = gateway.store.result_at(result.target, result.sampled_at)
+    return row if row and row.result.state != "withdrawn" else None
+
+
+def _measurement(result: LabResult) -> tuple[object, ...]:
+    return result.value, result.qualifier, result.sampled_from
+
+
+def _taken(gateway: Gateway, row: LabRow) -> InputError:
+    result = row.result
+    return InputError(
+        f"{result.target} has a result for {local(result.sampled_at, gateway.config.plant.zone)} already: "
+        f"{result.qualifier}{result.value:g}. To change it, use `plantgate lab correct {row.id} VALUE`."
+    )

@@ -1,0 +1,54 @@
+"""From the names in people's files to those of the config."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from agent.config import Config
+from agent.engine.reasons import listed
+from agent.errors import InputError
+from agent.records import LabResult
+from agent.service.checks import lab_names
+
+UNNAMED = ("value", "result")
+
+
+def matched(names: Iterable[str], known: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
+    """Each name that stands for a known one: as given, as written, or apart from case and punctuation."""
+    known, alike = set(known), dict[str, list[str]]()
+    for name in known:
+        alike.setdefault(_plain(name), []).append(name)
+    exact = {name: given.get(name, name) for name in names}
+    found = {name: ours for name, ours in exact.items() if ours in known}
+    taken = set(found.values())
+    for name in exact.keys() - found.keys() - given.keys():
+        if len(candidates := alike.get(_plain(name), [])) == 1 and candidates[0] not in taken:
+            found[name] = candidates[0]
+    owners: dict[str, str] = {}
+    for name, ours in sorted(found.items()):
+        if owners.setdefault(ours, name) != name:
+            raise InputError(f'"{owners[ours]}" and "{name}" both stand for {ours}. Give them in separate files.')
+    return found
+
+
+def named_results(
+    config: Config, results: list[LabResult], given: Mapping[str, str]
+) -> tuple[list[LabResult], list[str]]:
+    """The results under our names, and the names that were left out."""
+    names, ours = list(dict.fromkeys(result.target for result in results)), lab_names(config)
+    aliases = {alias: name for name in ours if name in config.tags for alias in config.tags[name].aliases}
+    if len(names) == len(ours) == 1 and names[0].casefold() in UNNAMED:
+        aliases[names[0]] = ours[0]
+    found = matched(names, ours, {**aliases, **config.lab.aliases, **given})
+    if names and not found:
+        raise InputError(
+            f"No result is of a target. The file has {listed(names)}, and the config has {listed(ours) or 'none'}. "
+            "Name them in lab.aliases, or with --map in an import."
+        )
+    kept = [replace(result, target=found[result.target]) for result in results if result.target in found]
+    return kept, [name for name in names if name not in found]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_.-]+", "", name).casefold()

@@ -1,0 +1,120 @@
+"""What can be asked of the service, and what it answers. Importing this does not import NumPy."""
+
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from agent.records import Event, LabResult
+from agent.store.facts import Block, EventRow, InstalledBundle, LabRow
+
+Reply = TypeVar("Reply")
+
+
+class Request(Struct, Generic[Reply], frozen=True, tag=True):
+    """Its parameter is the type of the reply."""
+
+    changes: ClassVar[bool] = True  # what `status` shows
+
+
+class Tally(Struct, frozen=True):
+    new: int = 0
+    revised: int = 0
+    known: int = 0  # stored already, and left as they were
+
+
+class AddResult(Request[LabRow], frozen=True):
+    """The same result again changes nothing. Another value for the same sample is refused: that is a correction."""
+
+    result: LabResult
+    who: str
+
+
+class AddResults(Request[Tally], frozen=True):
+    """From a file, all or nothing. A new value for a sample revises it; one that it has had before is passed over."""
+
+    results: list[LabResult]
+    who: str
+
+
+class CorrectResult(Request[LabRow], frozen=True):
+    id: int
+    who: str
+    value: float | None = None
+    qualifier: Literal["", "<", ">"] = ""
+    sampled_at: float | None = None  # the result at the wrong time is withdrawn
+    comment: str = ""
+
+
+class MarkResult(Request[LabRow], frozen=True):
+    id: int
+    state: Literal["accepted", "withdrawn"]
+    who: str
+    comment: str = ""
+
+
+class AddEvent(Request[EventRow], frozen=True):
+    event: Event
+    who: str
+
+
+class CancelEvent(Request[EventRow], frozen=True):
+    id: int
+    who: str
+
+
+class BeginImport(Request[int], frozen=True):
+    """The reply numbers the import. Nothing of it is seen before FinishImport."""
+
+    who: str
+    what: str
+
+
+class ImportBlocks(Request[None], frozen=True):
+    changes = False
+    number: int
+    blocks: list[Block]
+
+
+class FinishImport(Request[Tally], frozen=True):
+    number: int
+    results: list[LabResult]
+    who: str
+
+
+class DropImport(Request[None], frozen=True):
+    number: int
+
+
+class PairSome(Request[int], frozen=True):
+    """Pairs a short batch of the results that are waiting. The reply is how many still are."""
+
+
+class InstallBundle(Request[InstalledBundle], frozen=True):
+    """The sender has tried the content in a child process."""
+
+    target: str
+    name: str
+    content: bytes
+    who: str
+
+
+class PromoteBundle(Request[InstalledBundle], frozen=True):
+    target: str
+    who: str
+
+
+class RollBackBundle(Request[InstalledBundle | None], frozen=True):
+    """The reply is the bundle that serves afterwards."""
+
+    target: str
+    who: str
+
+
+class Reload(Request[str], frozen=True):
+    """For the daemon itself. The reply is a sentence."""
+
+
+class Redesign(Request[str], frozen=True):
+    """For the daemon itself. The reply is a sentence."""
+
+    target: str | None = None

@@ -1,0 +1,73 @@
+"""Opens the store and starts the engine from it, going back to a backup if it is damaged."""
+
+import logging
+from contextlib import ExitStack
+from functools import partial
+
+from msgspec import structs
+
+from agent.config import Config
+from agent.errors import PlantgateError
+from agent.service.gateway import Gateway
+from agent.store import imports
+from agent.store.format import FAULTS, is_damage
+from agent.store.home import database_path
+from agent.store.journal import Entry
+from agent.store.restoring import newest_sound_backup, restore
+from agent.store.store import Store
+
+log = logging.getLogger(__name__)
+STEP_BACK = 2  # bins. A shorter step of the clock is waited out
+
+
+def open_gateway(config: Config) -> Gateway:
+    try:
+        return _opened(config)
+    except FAULTS as error:
+        if not is_damage(error):
+            raise PlantgateError(f"{database_path(config.plant.data_dir)}: {error}. Check the disk.") from None
+        return recovered(config, str(error))
+
+
+def recovered(config: Config, damage: str, time: float | None = None) -> Gateway:
+    """The damaged store must be closed."""
+    data_dir = config.plant.data_dir
+    backup = newest_sound_backup(data_dir)
+    try:
+        aside = restore(data_dir, backup, "damaged")
+    except OSError:  # no room for the copy
+        aside, backup = restore(data_dir, None, "damaged"), None
+    went_on = f"from the backup {backup.name}" if backup else "with an empty store, as there is no sound backup to use"
+    notice = (
+        f"The store was damaged ({damage.strip().splitlines()[-1]}), and is set aside as {aside}. "
+        f"The gateway went on {went_on}. The lab results and events in its journal are kept."
+    )
+    log.error("%s", notice)
+    gateway = _opened(config, time)
+    gateway.store.change(lambda: gateway.store.keep("recovered", (gateway.store.ran, notice)))
+    return gateway
+
+
+def follow_config(store: Store, config: Config) -> None:
+    store.space.settings = config.storage
+    renamed = {name: tag.renamed_from for name, tag in config.tags.items() if tag.renamed_from}
+    for new, old in renamed.items():
+        if old not in config.tags and old not in config.targets:
+            # Readings follow the tag's id. The audit trail is never rewritten, so a lab tag's results are copied.
+            moved = [] if store.results(new, limit=1) else store.results(old)
+            entries = [Entry(row.who, row.at, structs.replace(row.result, target=new)) for row in moved]
+            store.enter(entries, partial(store.layouts.rename, old, new))
+
+
+def _opened(config: Config, time: float | None = None) -> Gateway:
+    with ExitStack() as on_failure:
+        store = Store(config.plant.data_dir, config.storage, config.clock.simulated)
+        on_failure.callback(store.close)
+        store.change(lambda: imports.drop_unfinished(store.connection))
+        follow_config(store, config)
+        gateway = Gateway(config, store, time)
+        # If the clock is behind what is stored, the bins just before now are not the latest.
+        behind = gateway.now() < (store.kept("advanced", float) or 0) - STEP_BACK * config.plant.bin
+        gateway.start_engine(with_bins=not behind)
+        on_failure.pop_all()
+    return gateway

@@ -1,0 +1,70 @@
+"""Lab results and events as append-only entries, in the database and in the journal."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from msgspec.msgpack import decode, encode
+
+from agent.records import Event, LabResult
+from agent.store import trends
+from agent.store.journal import Entry
+
+LONGEST_COMPOSITE = 7 * 86400
+
+
+class Owed(IntEnum):
+    """What a stored result is waiting for. It is stored with the change that calls for it, so a crash loses nothing."""
+
+    NOTHING = 0
+    VERDICT = 1
+    WINDOW = 2  # and then a verdict
+
+
+def write_entries(connection: sqlite3.Connection, entries: Sequence[Entry]) -> None:
+    for entry in entries:
+        if entry.result:
+            _write_revision(connection, entry, entry.result)
+        elif event := entry.event:
+            row = entry.key, entry.cancels, entry.who, entry.at, encode(event)
+            connection.execute("insert into events (key, cancels, who, at, record) values (?, ?, ?, ?, ?)", row)
+            if event.kind == "exclude":
+                # A composite that is stamped after the span may reach back into it.
+                owe(connection, Owed.VERDICT, event.start, event.end + LONGEST_COMPOSITE, event.target)
+    trends.refresh_lab(connection, [(one.result.target, one.result.sampled_at) for one in entries if one.result])
+
+
+def owe(connection: sqlite3.Connection, owed: Owed, start: float, end: float, target: str | None = None) -> None:
+    connection.execute(
+        "update results set owed = ?1 where owed < ?1 and sampled_at between ?2 and ?3 and coalesce(target = ?4, true)",
+        (owed, start, end, target),
+    )
+
+
+def all_entries(connection: sqlite3.Connection) -> Iterator[Entry]:
+    for key, who, at, record in connection.execute("select key, who, at, record from revisions order by id"):
+        yield Entry(who, at, result=decode(record, type=LabResult), key=key)
+    query = "select key, cancels, who, at, record from events order by id"
+    for key, cancels, who, at, record in connection.execute(query):
+        yield Entry(who, at, event=decode(record, type=Event), cancels=cancels, key=key)
+
+
+def _write_revision(connection: sqlite3.Connection, entry: Entry, result: LabResult) -> None:
+    (revision,) = connection.execute("select coalesce(max(id), 0) + 1 from revisions").fetchone()
+    value = None if result.state == "withdrawn" else result.value
+    ((number,),) = connection.execute(
+        "insert into results (target, sampled_at, value, revision, owed) values (?, ?, ?, ?, ?) on conflict do update "
+        "set value = excluded.value, revision = excluded.revision, owed = max(owed, ?) returning id",
+        (
+            result.target,
+            result.sampled_at,
+            value,
+            revision,
+            Owed.WINDOW,
+            Owed.WINDOW if result.sampled_from else Owed.VERDICT,
+        ),
+    )
+    connection.execute(
+        "insert into revisions (id, key, result, who, at, record) values (?, ?, ?, ?, ?, ?)",
+        (revision, entry.key, number, entry.who, entry.at, encode(result)),
+    )

@@ -1,0 +1,103 @@
+"""Copies of the store. Making one only reads, so it can be done while the daemon runs."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.msgpack import encode
+
+from agent.config.storage import Storage
+from agent.errors import PlantgateError
+from agent.store import codec
+from agent.store.format import FAULTS, Damaged, connect, format_of, is_damage
+from agent.store.home import backups_path, database_path, make_folder, share, sync
+from agent.store.reader import Queries
+
+# A scheduled backup leaves out these rows, which are nearly all of the size, and which no model needs.
+_BULK = {"blocks": "not binned", "estimates": "true"}
+_PRAGMAS = ("auto_vacuum", "application_id", "user_version")
+
+
+def list_backups(data_dir: Path) -> list[Path]:
+    """The scheduled ones, oldest first. They are numbered, as a clock can be wrong."""
+    return sorted(backups_path(data_dir).glob("[0-9]" * 6 + "-*.db"))
+
+
+def back_up(data_dir: Path, out: Path, whole: bool = True) -> None:
+    """The file appears only once it is verified and synced. Raises one of FAULTS, or OSError."""
+    partial = out.with_name(f".{out.name}.partial")
+    partial.unlink(missing_ok=True)
+    try:
+        partial.touch(0o600, exist_ok=False)
+        with closing(connect(partial, "rw")) as copy:
+            _copy(database_path(data_dir), copy, whole)
+        if damage := verify(partial):
+            raise Damaged(damage)
+        sync(partial)
+        partial.replace(out)
+        sync(out.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def back_up_on_schedule(data_dir: Path, settings: Storage, now: float) -> None:
+    """Keeps as many as the settings say, and as fit in a third of the cap."""
+    earlier, folder = list_backups(data_dir), make_folder(backups_path(data_dir))
+    for leftover in folder.glob(".*.partial"):
+        leftover.unlink()
+    if earlier and shutil.disk_usage(folder).free < 2 * earlier[-1].stat().st_size:
+        raise PlantgateError("the disk has too little room for it")
+    number = int(earlier[-1].name[:6]) + 1 if earlier else 1
+    newest = folder / f"{number:06}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%MZ}.db"
+    back_up(data_dir, newest, whole=False)
+    share(newest)
+    kept = max(1, min(settings.backups, settings.max_size // 3 // newest.stat().st_size))
+    for old in [*earlier, newest][:-kept]:
+        old.unlink()
+
+
+def verify(path: Path) -> str | None:
+    """What is wrong with a backup, if anything is."""
+    try:
+        with closing(connect(path, "ro")) as connection:
+            return damage_of(Queries(connection)) if format_of(connection, path) else "it is empty"
+    except FAULTS as error:
+        return str(error)
+
+
+def damage_of(store: Queries) -> str | None:
+    """It reads the whole file, and checks each block's checksums."""
+    try:
+        for (content,) in store.connection.execute("select content from blocks"):
+            codec.verify(content)
+        return next(iter(store.check()), None)
+    except FAULTS as error:
+        if is_damage(error):
+            return str(error)
+        raise
+
+
+def _copy(source: Path, copy: sqlite3.Connection, whole: bool) -> None:
+    copy.execute("attach ? as store", (f"{source.absolute().as_uri()}?mode=ro",))
+    copy.execute("pragma main.journal_mode = off")
+    copy.execute("pragma main.synchronous = off")
+    for pragma in _PRAGMAS:
+        copy.execute(f"pragma main.{pragma} = {copy.execute(f'pragma store.{pragma}').fetchone()[0]}")
+    copy.execute("begin")
+    schema = copy.execute("select type, name, sql from store.sqlite_schema where sql is not null").fetchall()
+    for _, name, statement in schema:
+        if name != "sqlite_sequence":
+            copy.execute(statement)
+    for name in sorted(
+        (name for kind, name, _ in schema if kind == "table"), key=lambda name: name == "sqlite_sequence"
+    ):
+        left_out = f"where not ({_BULK[name]})" if name in _BULK and not whole else ""
+        copy.execute(f'delete from main."{name}"')
+        copy.execute(f'insert into main."{name}" select * from store."{name}" {left_out}')
+    if not whole:
+        last = copy.execute("select time from store.estimates order by id desc limit 1").fetchone()
+        if last:
+            copy.execute("insert or replace into main.kept values ('estimates_pruned_until', ?)", (encode(last[0]),))
+    copy.execute("commit")

@@ -1,0 +1,52 @@
+"""Tells a sound store of this release from anything else."""
+
+import sqlite3
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from agent.errors import PlantgateError
+
+FORMAT = 1
+APPLICATION = int.from_bytes(b"PlGt")
+# What reading a store can raise, where the file is damaged or the disk fails.
+FAULTS = (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError)
+
+
+class Damaged(sqlite3.DatabaseError):
+    """Damage that SQLite itself does not notice."""
+
+
+def is_damage(error: BaseException) -> bool:
+    if isinstance(error, Damaged | zlib.error | msgspec.DecodeError):
+        return True
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def connect(path: Path, mode: str) -> sqlite3.Connection:
+    """Transactions are explicit."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file. Refuses one that is newer than this release, or not ours."""
+    version: int = connection.execute("pragma user_version").fetchone()[0]
+    owner = connection.execute("pragma application_id").fetchone()[0]
+    if owner != APPLICATION and (version or connection.execute("pragma schema_version").fetchone()[0]):
+        raise PlantgateError(f"{path} is not a plantgate store. Check the path.")
+    if version > FORMAT:
+        raise PlantgateError(
+            f"{path} is from a newer release: it has format {version}, and this release knows up to {FORMAT}. "
+            "Install that release again, or `plantgate restore` a backup from before the upgrade."
+        )
+    return version
+
+
+def check_kind(marked: bool, simulated: bool, path: Path) -> None:
+    """Simulated data is never mixed with a real plant's."""
+    if marked != simulated:
+        holds, config = ("simulated data", "no") if marked else ("a real plant's data", "a")
+        raise PlantgateError(
+            f"{path} holds {holds}, and the config has {config} [simulation] table. Set another plant.data_dir."
+        )

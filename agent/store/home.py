@@ -1,0 +1,97 @@
+"""The data directory: where things are in it, who may open them, and the writer's lock."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from agent.errors import PlantgateError
+
+
+class Locked(PlantgateError):
+    """Another process is the writer."""
+
+
+def database_path(data_dir: Path) -> Path:
+    return data_dir / "plantgate.db"
+
+
+def backups_path(data_dir: Path) -> Path:
+    return data_dir / "backups"
+
+
+def share(path: Path) -> None:
+    """Opens it to its folder's owner and group and to nobody else, whoever is running."""
+    folder = path.parent.stat()
+    # Only an owner may change a file, and the owner has done so already.
+    with suppress(PermissionError):
+        os.chown(path, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid, follow_symlinks=False)
+    if not path.is_symlink():
+        _open_to_group(path)
+
+
+def _open_to_group(path: Path) -> None:
+    with suppress(PermissionError):
+        path.chmod(0o770 if path.is_dir() else 0o660)
+        if path.is_dir():
+            path.chmod(0o2770)  # a sandbox may forbid this bit alone
+
+
+def make_folder(path: Path) -> Path:
+    if not path.is_dir():
+        path.mkdir(0o770)
+        share(path)
+    return path
+
+
+def open_shared(path: Path) -> BinaryIO:
+    """For reading and appending. A link is not followed, as root may be running in a folder that others can write."""
+    new = not path.exists()
+    file = os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600), "a+b", buffering=0)
+    if new:
+        share(path)
+        sync(path.parent)
+    return file
+
+
+def sync(path: Path) -> None:
+    """Of a folder, this makes a new or changed name in it survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def take_lock(data_dir: Path, patience: float) -> BinaryIO:
+    """Held until the file is closed or the process ends."""
+    import fcntl  # not on Windows, where a copied store can still be read
+
+    try:
+        if not data_dir.is_dir():
+            data_dir.mkdir(0o700, parents=True, exist_ok=True)
+            _open_to_group(data_dir)
+        lock = open_shared(data_dir / "lock")
+    except OSError as error:
+        raise unusable(data_dir, error) from None
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                lock.close()
+                raise Locked(
+                    f"{data_dir} is in use: plantgate is already running on it. "
+                    "Stop that, or set another plant.data_dir."
+                ) from None
+            time.sleep(0.05)
+        else:
+            return lock
+
+
+def unusable(data_dir: Path, error: OSError) -> PlantgateError:
+    denied = isinstance(error, PermissionError)
+    hint = "Use sudo, or join the group that owns it" if denied else "Mend that, or set another plant.data_dir"
+    return PlantgateError(f"{data_dir}: {error.strerror}. {hint}.")

@@ -1,0 +1,51 @@
+"""What the columns of a stored array are. Tags go by id, so that history follows a tag through a change of name."""
+
+import hashlib
+import sqlite3
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import structs
+
+from agent.store.facts import Columns
+
+
+class Layouts:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._columns: dict[int, Columns] = {}
+        self._ids: dict[Columns, int] = {}
+        self._names: dict[int, str] = {}
+
+    def __getitem__(self, layout: int) -> Columns:
+        if layout not in self._columns:
+            (record,) = self._connection.execute("select record from layouts where id = ?", (layout,)).fetchone()
+            ids, columns = msgspec.msgpack.decode(record, type=tuple[list[int], Columns])
+            if not self._names.keys() >= set(ids):
+                self._names = dict(self._connection.execute("select id, name from tags"))
+            self._columns[layout] = structs.replace(columns, tags=tuple(self._names[tag] for tag in ids))
+        return self._columns[layout]
+
+    def id_of(self, columns: Columns) -> int:
+        """Stores it if it is new."""
+        if columns not in self._ids:
+            record = msgspec.msgpack.encode((self._tag_ids(columns.tags), structs.replace(columns, tags=())))
+            digest = hashlib.sha256(record).digest()
+            self._connection.execute("insert or ignore into layouts (digest, record) values (?, ?)", (digest, record))
+            (layout,) = self._connection.execute("select id from layouts where digest = ?", (digest,)).fetchone()
+            self._ids[columns] = layout
+        return self._ids[columns]
+
+    def rename(self, old: str, new: str) -> None:
+        """Does nothing once the new name has a history of its own, so it can stay in the config."""
+        self._connection.execute("update or ignore tags set name = ? where name = ?", (new, old))
+        self.forget()
+
+    def forget(self) -> None:
+        """After a rollback, which may have taken ids back."""
+        self._columns, self._ids, self._names = {}, {}, {}
+
+    def _tag_ids(self, tags: Sequence[str]) -> list[int]:
+        self._connection.executemany("insert or ignore into tags (name) values (?)", [(tag,) for tag in tags])
+        ids = dict(self._connection.execute("select name, id from tags"))
+        return [ids[tag] for tag in tags]

@@ -1,0 +1,107 @@
+"""Each result's window, estimate and verdict."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, msgpack
+
+from agent.records import Estimate, LabResult, Pairing, Reason, Window
+from agent.store.audit import Owed
+from agent.store.facts import Columns
+from agent.store.layouts import Layouts
+from agent.store.reader import CURRENT, LAB_ROW, lab_row
+
+_SELECT = f"select {LAB_ROW}, owed, windows.record from {CURRENT} left join windows on windows.result = results.id"
+
+
+class _StoredWindow(Struct, array_like=True):
+    judged: LabResult  # the revision that the verdict is on
+    layout: int
+    lead: float
+    grade: int
+    obstacle: Reason | None
+    values: bytes  # little-endian float32. Not deflated, as a restart reads thousands
+
+
+_window = msgpack.Decoder(_StoredWindow).decode
+
+
+@dataclass(frozen=True)
+class Stored:
+    result: LabResult  # as it now stands
+    pairing: Pairing | None  # None where it never had a window, or that was pruned
+    estimate: Estimate | None
+    owed: Owed
+
+
+class Pairings:
+    def __init__(self, connection: sqlite3.Connection, layouts: Layouts) -> None:
+        self._connection = connection
+        self._layouts = layouts
+
+    def newest(self, target: str, count: int, of_each_grade: int) -> list[Pairing]:
+        """And the newest learned ones of each grade, however old."""
+        cutoff = self.cutoff(target, count)
+        found = self._select("target = ? and sampled_at >= ?", target, cutoff)
+        learned, grade = "target = ? and use = 'learned' and grade", -(2**62)
+        next_grade = f"select min(grade) from results where {learned} > ?"
+        while (grade := self._connection.execute(next_grade, (target, grade)).fetchone()[0]) is not None:
+            newest = f"select id from results where {learned} = ? order by sampled_at desc limit ?"
+            found += self._select(f"results.id in ({newest}) and +sampled_at < ?", target, grade, of_each_grade, cutoff)
+        return [stored.pairing for stored in found if stored.pairing]
+
+    def cutoff(self, target: str, count: int) -> float:
+        """When the oldest of the newest `count` was sampled."""
+        query = "select sampled_at from results where target = ? order by sampled_at desc limit 1 offset ?"
+        found = self._connection.execute(query, (target, count - 1)).fetchone()
+        return float(found[0]) if found else -np.inf
+
+    def owed(self, target: str, start: float, end: float, limit: int) -> list[Stored]:
+        """Oldest first."""
+        chosen = (
+            "select id from results indexed by results_owed where owed and target = ? and sampled_at between ? and ?"
+        )
+        found = self._select(f"results.id in ({chosen} order by sampled_at limit ?)", target, start, end, limit)
+        return sorted(found, key=lambda stored: stored.result.sampled_at)
+
+    def count_owed(self, target: str, end: float) -> int:
+        query = "select count(*) from results indexed by results_owed where owed and target = ? and sampled_at <= ?"
+        return int(self._connection.execute(query, (target, end)).fetchone()[0])
+
+    def write(self, pairings: Iterable[Pairing], settled: Iterable[LabResult]) -> None:
+        """Nothing more is owed to the settled results."""
+        for pairing in pairings:
+            window, why, estimate = pairing.window, pairing.reason, pairing.estimate
+            verdict = pairing.use, window.grade, why and msgpack.encode(why), estimate and msgpack.encode(estimate)
+            layout = self._layouts.id_of(Columns(window.tags, True, float(window.bin)))
+            values = window.values.astype("<f4").tobytes()
+            stored = _StoredWindow(pairing.result, layout, float(window.lead), window.grade, window.obstacle, values)
+            numbers = self._connection.execute(
+                "update results set use = ?, grade = ?, reason = ?, estimate = ? "
+                "where target = ? and sampled_at = ? returning id",
+                (*verdict, pairing.result.target, pairing.result.sampled_at),
+            ).fetchall()
+            query = "insert or replace into windows (result, record) values (?, ?)"
+            self._connection.executemany(query, [(number, msgpack.encode(stored)) for (number,) in numbers])
+        self._connection.executemany(
+            "update results set owed = 0 where target = ? and sampled_at = ?",
+            [(result.target, result.sampled_at) for result in settled],
+        )
+
+    def _select(self, condition: str, *parameters: object) -> list[Stored]:
+        return [self._stored(row) for row in self._connection.execute(f"{_SELECT} where {condition}", parameters)]
+
+    def _stored(self, row: tuple[Any, ...]) -> Stored:
+        lab, (owed, record) = lab_row(row[:-2]), row[-2:]
+        if record is None or lab.use is None:
+            return Stored(lab.result, None, lab.estimate, Owed(owed))
+        stored = _window(record)
+        columns = self._layouts[stored.layout]
+        values = np.frombuffer(stored.values, "<f4").reshape(-1, len(columns.tags))
+        window = Window(columns.tags, values, columns.step, stored.lead, stored.grade, stored.obstacle)
+        return Stored(
+            lab.result, Pairing(stored.judged, window, lab.estimate, lab.use, lab.reason), lab.estimate, Owed(owed)
+        )

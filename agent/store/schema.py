@@ -1,0 +1,55 @@
+"""The tables. A released migration is never changed: a later format adds another, and raises FORMAT."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("plantgate")
+
+
+@migrations()
+def format_1(db: Database) -> None:
+    # `ran` is how long the gateway had run when the row was written. Ages come from it, since a clock can be wrong.
+    db.executescript("""
+        create table kept (name text primary key, record blob not null) strict;
+        create table tags (id integer primary key, name text not null unique) strict;
+        create table layouts (id integer primary key, digest blob not null unique, record blob not null) strict;
+        create table imports (id integer primary key autoincrement, who text not null, at real not null,
+            what text not null, state text not null) strict;
+        create table blocks (id integer primary key, binned integer not null, layout integer not null,
+            first real not null, last real not null, rows integer not null, sealed integer not null,
+            import integer, ran integer not null, content blob not null) strict;
+        create index blocks_by_time on blocks (binned, last, first, layout, rows, import);
+        create index blocks_by_age on blocks (binned, ran);
+        create index blocks_to_compact on blocks (layout, rows) where not sealed;
+        create index blocks_by_import on blocks (import) where import is not null;
+
+        create table estimates (id integer primary key autoincrement, target text not null, time real not null,
+            ran integer not null, record blob not null) strict;
+        create index estimates_by_time on estimates (target, time);
+        create table trends (target text not null, step integer not null, time integer not null,
+            total real not null default 0, low real, high real, lower real, upper real,
+            count integer not null default 0, uncertain integer not null default 0, bad integer not null default 0,
+            stopped integer not null default 0, lab_low real, lab_high real,
+            primary key (target, step, time)) strict, without rowid;
+
+        create table revisions (id integer primary key, key text not null unique, result integer not null,
+            who text not null, at real not null, record blob not null) strict;
+        create index revisions_by_result on revisions (result);
+        create table results (id integer primary key, target text not null, sampled_at real not null,
+            value real, revision integer not null, owed integer not null, use text, grade integer,
+            reason blob, estimate blob, unique (target, sampled_at)) strict;
+        create index results_owed on results (target, sampled_at) where owed;
+        create index results_by_grade on results (target, grade, sampled_at) where use = 'learned';
+        create table windows (result integer primary key, record blob not null) strict;
+        create table events (id integer primary key, key text not null unique, cancels text,
+            who text not null, at real not null, record blob not null) strict;
+
+        create table recipes (target text primary key, record blob not null) strict;
+        create table bundles (id text primary key, network text not null, content blob not null) strict;
+        create table bundle_moves (id integer primary key, target text not null, bundle text not null,
+            name text not null, role text not null, who text not null, at real not null) strict;
+        create table runs (id integer primary key, kind text not null, target text not null,
+            record blob not null) strict;
+        create index runs_by_job on runs (kind, target);
+        create table alarms (id integer primary key, record blob not null) strict;
+        pragma user_version = 1;
+    """)

@@ -1,0 +1,78 @@
+"""How much room the store takes and has. On a full disk even a delete fails, so it holds a ballast to give up."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from agent.config.storage import Storage
+from agent.store.home import backups_path, open_shared
+
+BALLAST = 16 * 10**6
+RESERVE = 250 * 10**6
+FILL = 0.85  # of the cap. The rest is for what comes in between two prunings
+RETURNED_PAGES = 2000
+
+
+class Space:
+    def __init__(self, connection: sqlite3.Connection, data_dir: Path, settings: Storage) -> None:
+        self.settings = settings
+        self._connection = connection
+        self._data_dir = data_dir
+        self._ballast = data_dir / "ballast"
+        self.total = shutil.disk_usage(data_dir).total
+
+    @property
+    def free(self) -> int:
+        return shutil.disk_usage(self._data_dir).free
+
+    @property
+    def used(self) -> int:
+        return sum(_sizes(self._data_dir)) + sum(_sizes(backups_path(self._data_dir)))
+
+    def low(self) -> bool:
+        return self._room() < min(RESERVE, self.total // 8)
+
+    def exhausted(self) -> bool:
+        """What little is left is kept for lab results."""
+        return self._room() < self._ballast_size() / 2 and not self._ballast.exists()
+
+    def over_cap(self) -> bool:
+        """It counts one backup more, as a new one is made before an old one goes."""
+        next_backup = max(_sizes(backups_path(self._data_dir)), default=0)
+        return self.used - self._unused() + next_backup > FILL * self.settings.max_size
+
+    def give_up_ballast(self) -> None:
+        self._ballast.unlink(missing_ok=True)
+        with suppress(sqlite3.OperationalError):
+            self._connection.execute("pragma wal_checkpoint(passive)")
+
+    def tend(self) -> bool:
+        """Takes the ballast back when there is room, and gives the disk what pruning has freed. True: more to give."""
+        if not self._ballast.exists() and self.free > 2 * self._ballast_size():
+            with suppress(OSError), open_shared(self._ballast) as ballast:
+                ballast.write(os.urandom(self._ballast_size()))  # zeros take no room on a disk that compresses
+        # A little is left unused, as it would soon be needed again.
+        if self._unused() < min(self.settings.max_size // 25, 20 * 10**6) or self.free < RETURNED_PAGES * 4096:
+            return False
+        self._connection.executescript(f"pragma incremental_vacuum({RETURNED_PAGES}); pragma wal_checkpoint(passive)")
+        return True
+
+    def _room(self) -> int:
+        return self.free + self._unused()
+
+    def _unused(self) -> int:
+        return int(self._connection.execute("select * from pragma_freelist_count").fetchone()[0]) * 4096
+
+    def _ballast_size(self) -> int:
+        return min(BALLAST, self.total // 16, self.settings.max_size // 25)
+
+
+def _sizes(folder: Path) -> list[int]:
+    sizes = []
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                sizes += [entry.stat().st_size] if entry.is_file() else []
+    return sizes

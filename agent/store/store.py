@@ -1,0 +1,169 @@
+"""The one writer. What flows in waits in memory for the next commit; what people enter is committed at once."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.msgpack import encode
+
+from agent.config.storage import Storage
+from agent.records import Alarm, Estimate, LabResult, Pairing
+from agent.store import audit, bundles, trends
+from agent.store.blocks import BlockWriter, Waiting
+from agent.store.facts import JobRun
+from agent.store.journal import Entry, Journal
+from agent.store.layouts import Layouts
+from agent.store.opening import open_database
+from agent.store.pairings import Pairings
+from agent.store.reader import Queries
+from agent.store.retention import Retention
+from agent.store.series import Series
+from agent.store.space import Space
+
+T = TypeVar("T")
+MOST_WAITING = 20_000
+
+
+@dataclass
+class Pending:
+    bins: Waiting = field(default_factory=Waiting)
+    estimates: deque[Estimate] = field(default_factory=lambda: deque(maxlen=MOST_WAITING))
+    pairings: list[Pairing] = field(default_factory=list)
+    settled: list[LabResult] = field(default_factory=list)
+    recipes: dict[str, bytes] = field(default_factory=dict)
+    promotions: list[tuple[str, str, float]] = field(default_factory=list)  # target, bundle and time
+    alarms: deque[Alarm] = field(default_factory=lambda: deque(maxlen=MOST_WAITING))
+    runs: deque[JobRun] = field(default_factory=lambda: deque(maxlen=MOST_WAITING))
+    kept: dict[str, object] = field(default_factory=dict)
+
+
+class Store(Queries):
+    """The caller holds the lock."""
+
+    def __init__(self, data_dir: Path, settings: Storage, simulated: bool) -> None:
+        self._db = open_database(data_dir, simulated)
+        super().__init__(self._db.conn)
+        self.layouts = Layouts(self.connection)
+        self.blocks = BlockWriter(self.connection, self.layouts)
+        self.pairings = Pairings(self.connection, self.layouts)
+        self.journal = Journal(data_dir, simulated)
+        self.space = Space(self.connection, data_dir, settings)
+        self.retention = Retention(self.connection, self.pairings, self.space)
+        self.scans, self.pending = Waiting(), Pending()
+        try:
+            self.ran = self.kept("ran", float) or 0.0  # plant seconds for which estimates have been made
+            self._follow_journal()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def series(self, tags: Sequence[str], binned: bool) -> Series:
+        return Series(self.connection, self.layouts, tags, binned)
+
+    def recipes(self) -> dict[str, bytes]:
+        return dict(self._all("select target, record from recipes"))
+
+    def keep(self, name: str, record: object) -> None:
+        """Within a change. Outside one, put it in `pending.kept`."""
+        self.connection.execute("insert or replace into kept values (?, ?)", (name, encode(record)))
+
+    def commit(self) -> bool:
+        """False if the disk is too full for more than the kept records, which replace themselves. The rest waits."""
+        if not self.space.exhausted():
+            self.change(lambda: None)
+            return not self.scans
+        held, self.pending = self.pending, Pending(kept=self.pending.kept)
+        try:
+            self.change(lambda: None)
+        finally:
+            self.pending = held
+        return False
+
+    def change(self, work: Callable[[], T]) -> T:
+        """One synced transaction: all that was waiting, then the work. On a full disk it makes room and tries again."""
+        try:
+            return self._transaction(work, with_scans=not self.space.exhausted())
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+        self.space.give_up_ballast()
+        return self._transaction(work, with_scans=False)
+
+    def enter(self, entries: Sequence[Entry], also: Callable[[], object] = lambda: None) -> None:
+        """When this returns, they will survive a power cut."""
+        lines = self.journal.lines(entries)
+
+        def work() -> None:
+            audit.write_entries(self.connection, entries)
+            self.keep("journal_size", (self.kept("journal_size", int) or 0) + len(lines))
+            also()
+
+        self.change(work)
+        if lines:
+            self.journal.append(lines)
+
+    def tidy(self) -> bool:
+        """One short step of compaction or pruning. False when there is none to take."""
+        if prune := self.retention.due(self.ran):
+            with self._db.atomic():
+                prune()
+        elif (layout := self.blocks.due()) is not None and not self.space.exhausted():
+            self.change(lambda: self.blocks.compact(layout))
+        else:
+            return self.space.tend()
+        return True
+
+    def _transaction(self, work: Callable[[], T], with_scans: bool) -> T:
+        try:
+            with self._db.atomic():
+                for block in self.scans.blocks() if with_scans else ():
+                    self.blocks.write(block, self.ran)
+                self._write(self.pending)
+                outcome = work()
+        except BaseException:
+            self.layouts.forget()
+            raise
+        self.pending = Pending()
+        if with_scans:
+            self.scans.clear()
+        return outcome
+
+    def _write(self, pending: Pending) -> None:
+        many = self.connection.executemany
+        for block in pending.bins.blocks():
+            self.blocks.write(block, self.ran)
+        if pending.estimates:
+            rows = [(one.target, one.time, int(self.ran), encode(one)) for one in pending.estimates]
+            many("insert into estimates (target, time, ran, record) values (?, ?, ?, ?)", rows)
+            trends.add_estimates(self.connection, pending.estimates)
+        self.pairings.write(pending.pairings, pending.settled)
+        many("insert or replace into recipes values (?, ?)", pending.recipes.items())
+        for target, bundle, time in pending.promotions:
+            bundles.promote(self, target, bundle, bundles.GATEWAY, time)
+        many("insert into alarms (record) values (?)", [(encode(alarm),) for alarm in pending.alarms])
+        runs = [(run.kind, run.target, encode(run)) for run in pending.runs]
+        many("insert into runs (kind, target, record) values (?, ?, ?)", runs)
+        for name, record in pending.kept.items():
+            self.keep(name, record)
+
+    def _follow_journal(self) -> None:
+        """After a restore or a crash, each of the two takes what only the other has."""
+        if self.journal.size == (self.kept("journal_size", int) or 0):
+            return
+        stored = {entry.key: entry for entry in audit.all_entries(self.connection)}
+        journaled = {entry.key: entry for entry in self.journal.entries()}
+        if lines := self.journal.lines([entry for key, entry in stored.items() if key not in journaled]):
+            self.journal.append(lines)
+        complete = not lines or {entry.key for entry in self.journal.entries()} >= stored.keys()
+
+        def work() -> None:
+            audit.write_entries(self.connection, [entry for key, entry in journaled.items() if key not in stored])
+            self.keep("journal_size", self.journal.size if complete else -(2**40))
+
+        self.change(work)
