@@ -1,0 +1,37 @@
+"""`plantgate run`, `reload` and `redesign`."""
+
+from pathlib import Path
+
+import click
+
+from agent.cli.options import config_option
+
+
+@click.command()
+@config_option
+def run(config_path: Path) -> None:
+    """Run the gateway until it is stopped."""
+    from agent.daemon.process import run_daemon
+
+    run_daemon(config_path)
+
+
+@click.command()
+@config_option
+def reload(config_path: Path) -> None:
+    """Make the running daemon read its config again. If the config is wrong, the one before goes on."""
+    from agent.config import load_config
+    from agent.service import client, requests
+
+    click.echo(client.ask_daemon(load_config(config_path).plant.data_dir, requests.Reload()))
+
+
+@click.command()
+@click.argument("target", required=False)
+@config_option
+def redesign(target: str | None, config_path: Path) -> None:
+    """Make the running daemon redesign the RBF network now: of TARGET, or of every target."""
+    from agent.config import load_config
+    from agent.service import client, requests
+
+    click.echo(client.ask_daemon(load_config(config_path).plant.data_dir, requests.Redesign(target)))

@@ -1,0 +1,95 @@
+"""What the config connects the daemon to: its sources, its outputs and its page."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from agent.config import Config
+from agent.config.sources import tags_of
+from agent.daemon.service_thread import ServiceThread
+from agent.records import Alarm, Estimate, Scan
+from agent.sources.polling import poll
+
+if TYPE_CHECKING:
+    from agent.outputs.publishing import Publisher
+
+
+class Sources:
+    """Across a reload, a source whose settings and tags are the same keeps its connection and its rate."""
+
+    def __init__(self, deliver: Callable[[Scan], None]) -> None:
+        self._deliver = deliver
+        self._polling: dict[str, tuple[object, asyncio.Task[None]]] = {}
+
+    def start(self, config: Config) -> dict[str, float]:
+        """Gives the real seconds between each source's scans."""
+        for name, settings in _settings(config).items():
+            if name not in self._polling:
+                self._polling[name] = settings, asyncio.create_task(poll(name, config, config.clock, self._deliver))
+        return {name: config.clock.real(config.sources[name].every) for name in self._polling}
+
+    async def stop(self, but_for: Config | None = None) -> None:
+        wanted = _settings(but_for) if but_for else {}
+        changed = [name for name, (settings, _) in self._polling.items() if wanted.get(name) != settings]
+        tasks = [self._polling.pop(name)[1] for name in changed]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _settings(config: Config) -> dict[str, object]:
+    return {name: (source, tags) for name, source in config.sources.items() if (tags := tags_of(name, config.tags))}
+
+
+class Outputs:
+    def __init__(self) -> None:
+        self._stack = AsyncExitStack()
+        self._publisher: Publisher | None = None
+        self._settings: object = None
+
+    async def follow(self, config: Config) -> bool:
+        """True if they were started afresh."""
+        settings = config.outputs, config.targets, config.sources, config.plant
+        if self._publisher and settings == self._settings:
+            return False
+        await self.stop()
+        if config.outputs != Config().outputs:
+            from agent.outputs.publishing import publishing
+
+            self._publisher = await self._stack.enter_async_context(publishing(config, config.clock))
+        self._settings = settings
+        return True
+
+    async def stop(self) -> None:
+        self._publisher = None
+        await self._stack.aclose()
+
+    def publish(self, estimates: Iterable[Estimate], alarms: Iterable[Alarm]) -> None:
+        if self._publisher:
+            for estimate in estimates:
+                self._publisher.publish(estimate)
+            for alarm in alarms:
+                self._publisher.alarm(alarm)
+
+    def problems(self) -> dict[str, str]:
+        return self._publisher.problems() if self._publisher else {}
+
+
+class Page:
+    def __init__(self, thread: ServiceThread) -> None:
+        self._thread = thread
+        self._stack = AsyncExitStack()
+        self.url: str | None = None
+
+    async def follow(self, config: Config) -> None:
+        await self.stop()
+        if config.web.enabled:
+            from agent.service.desk import Desk
+            from agent.web.server import serving
+
+            self.url = (await self._stack.enter_async_context(serving(config, Desk(config, self._thread.ask)))).url
+
+    async def stop(self) -> None:
+        self.url = None
+        await self._stack.aclose()

@@ -1,0 +1,135 @@
+"""The live driver of the service: it ties sources, outputs, the page, commands and slow jobs together."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from agent.config import Config, load_config
+from agent.daemon import control
+from agent.daemon.connections import Outputs, Page, Sources
+from agent.daemon.logs import StatusLog
+from agent.daemon.notify import Notifier
+from agent.daemon.rounds import Rounds
+from agent.daemon.service_thread import ServiceThread, service_thread
+from agent.errors import InputError, PlantgateError
+from agent.service import requests
+from agent.service.service import News
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, path: Path, config: Config, thread: ServiceThread, notifier: Notifier) -> None:
+        self._path, self.config, self.thread, self._notifier = path, config, thread, notifier
+        self._sources, self._outputs, self.page = Sources(thread.deliver), Outputs(), Page(thread)
+        self._rounds = Rounds(thread, config, notifier, self._outputs.problems)
+        self._statuses = StatusLog()
+        # What is connected is opened and closed by one task, so reloads wait here for it. None stops it.
+        self._orders: asyncio.Queue[asyncio.Future[str] | None] = asyncio.Queue()
+        self._stopping = False
+        thread.on_news = self._announce
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._orders.put_nowait(None)
+
+    def reload(self) -> asyncio.Future[str]:
+        done: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        done.add_done_callback(lambda _: done.cancelled() or done.exception())  # a signal waits for no answer
+        if self._stopping:
+            done.set_exception(PlantgateError("The daemon is stopping. It reads the config when it next starts."))
+        else:
+            self._orders.put_nowait(done)
+        return done
+
+    async def answer(self, request: requests.Request) -> object:
+        if isinstance(request, requests.Reload):
+            return await self.reload()
+        if isinstance(request, requests.Redesign):
+            return await self._redesign(request.target)
+        return await self.thread.ask(lambda service: service.handle(request))
+
+    async def serve(self, on_ready: Callable[[], object] = lambda: None) -> None:
+        """Until `stop`. Commands are answered before the sources close, and the outputs close last."""
+        async with AsyncExitStack() as stack:
+            for part in (self._outputs, self._sources, self.page):
+                stack.push_async_callback(part.stop)
+            await self._connect(self.config)
+            await stack.enter_async_context(control.listening(self.config.plant.data_dir, self.answer))
+            await stack.enter_async_context(self._rounds.turning())
+            stack.callback(self._refuse_orders)
+            log.info("running: %s", _counted(self.config))
+            self._notifier.ready(_counted(self.config))
+            on_ready()
+            while done := await self._orders.get():
+                await self._reload(done)
+            log.info("stopping")
+            self._notifier.stopping()
+
+    async def _connect(self, config: Config) -> None:
+        if await self._outputs.follow(config):
+            self._outputs.publish((), await self.thread.ask(lambda service: service.snapshot.alarms))
+        if config is not self.config:
+            await self._sources.stop(but_for=config)
+            await self.thread.ask(lambda service: service.reload(config))
+            self.config = config
+        self._rounds.follow(config, self._sources.start(config))
+        await self.page.follow(config)
+
+    async def _reload(self, done: asyncio.Future[str]) -> None:
+        self._notifier.reloading()
+        try:
+            await self._change_to(await asyncio.to_thread(load_config, self._path))
+        except PlantgateError as error:
+            for line in (*str(error).splitlines(), "the config is refused, and the one before goes on"):
+                log.error("%s", line)
+            done.set_exception(type(error)(f"{error}\nThe daemon goes on with the config that it had."))
+        else:
+            log.info("reloaded: %s", _counted(self.config))
+            done.set_result(f"Reloaded {self._path}: {_counted(self.config)}.")
+        finally:
+            done.cancel()
+        self._notifier.ready(_counted(self.config))
+
+    async def _change_to(self, config: Config) -> None:
+        if (config.plant.data_dir, config.simulation) != (self.config.plant.data_dir, self.config.simulation):
+            raise InputError(f"{self._path}: plant.data_dir and [simulation] change only at a restart.")
+        try:
+            await self._connect(config)
+        except PlantgateError:
+            await self._connect(self.config)
+            raise
+
+    async def _redesign(self, target: str | None) -> str:
+        if target is not None and target not in self.config.targets:
+            raise InputError(f'There is no target "{target}". The targets are {", ".join(self.config.targets)}.')
+        names = list(self.config.targets) if target is None else [target]
+        ready = await self.thread.ask(lambda service: [name for name in names if service.job("design", name, 0)])
+        if not ready:
+            raise PlantgateError("There are too few lab results for a design. The first starts by itself at 20.")
+        self._rounds.lanes.redesign(ready)
+        return f"Redesigning {', '.join(ready)}. `plantgate status` shows the outcome."
+
+    def _announce(self, news: News) -> None:
+        self._outputs.publish(news.estimates, news.alarms)
+        self._statuses.note(news.estimates)
+
+    def _refuse_orders(self) -> None:
+        self._stopping = True
+        while not self._orders.empty():
+            if done := self._orders.get_nowait():
+                done.set_exception(PlantgateError("The daemon is stopping."))
+
+
+def _counted(config: Config) -> str:
+    return f"sources {len(config.sources)}, tags {len(config.tags)}, targets {len(config.targets)}"
+
+
+@asynccontextmanager
+async def opened(path: Path) -> AsyncIterator[Daemon]:
+    """Holds the store. On leaving, everything that was read is committed."""
+    notifier, config = Notifier(), load_config(path)
+    async with service_thread(config) as thread:
+        yield Daemon(path, config, thread, notifier)

@@ -1,0 +1,1 @@
+"""Looks over an installation without changing it, and says what to do."""

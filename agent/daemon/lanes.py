@@ -1,0 +1,103 @@
+"""Which slow job runs when. Tunings and designs each have a lane, so that neither waits for the other."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+
+from agent.config import Config
+from agent.daemon import runs
+from agent.daemon.service_thread import ServiceThread
+from agent.engine.jobs import Kind
+
+log = logging.getLogger(__name__)
+
+TUNING_BUDGET = 120.0  # real seconds, as are the next three
+LEAST_SHARE = 5.0  # of a design's budget; much less would go on starting the child
+FIRST_REST, LONGEST_REST = 10.0, 3600.0
+
+
+class Backoff:
+    """Each failure in a row doubles the rest before the job is tried again."""
+
+    def __init__(self) -> None:
+        self._rests: dict[tuple[Kind, str], tuple[float, float]] = {}
+
+    def resting(self, job: tuple[Kind, str]) -> bool:
+        return job in self._rests and time.monotonic() < self._rests[job][1]
+
+    def note(self, job: tuple[Kind, str], failed: bool) -> None:
+        last, _ = self._rests.pop(job, (0.0, 0.0))
+        if failed:
+            rest = min(max(2 * last, FIRST_REST), LONGEST_REST)
+            self._rests[job] = rest, time.monotonic() + rest
+
+
+class Lanes:
+    def __init__(self, thread: ServiceThread, config: Config) -> None:
+        self._thread, self.config = thread, config
+        self._backoff = Backoff()
+        self._wake = {"tune": asyncio.Event(), "design": asyncio.Event()}
+        self._asked: dict[str, None] = {}  # targets that wait for a redesign, longest first
+        self._running: dict[Kind, str] = {}
+        self._designed = asyncio.Event()
+
+    @property
+    def doing(self) -> str:
+        return " and ".join(f"{runs.NAMES[kind]} of {target}" for kind, target in sorted(self._running.items()))
+
+    def offer(self, due: Iterable[tuple[Kind, str]]) -> None:
+        """Wakes the lanes that the engine has work for."""
+        for job in due:
+            if not self._backoff.resting(job):
+                self._wake[job[0]].set()
+
+    def redesign(self, targets: Iterable[str]) -> asyncio.Event:
+        """The event is set when the round that takes them in has ended."""
+        self._asked |= dict.fromkeys(targets)
+        self._wake["design"].set()
+        return self._designed
+
+    async def tune(self) -> None:
+        while await self._wake["tune"].wait():
+            self._wake["tune"].clear()
+            for target in await self._due("tune"):
+                await self._run("tune", target, TUNING_BUDGET)
+
+    async def design(self) -> None:
+        """The targets of a round share one budget. What one leaves goes to the next; any left over go first next time."""
+        while await self._wake["design"].wait():
+            self._wake["design"].clear()
+            designed, self._designed = self._designed, asyncio.Event()
+            asked, self._asked = self._asked, {}
+            targets = await self._longest_waiting_first([*asked, *await self._due("design")])
+            deadline = time.monotonic() + self.config.designer.budget
+            for place, target in enumerate(targets):
+                left = deadline - time.monotonic()
+                if place and left < LEAST_SHARE / 2:
+                    break
+                outcome = await self._run("design", target, max(left / (len(targets) - place), min(left, LEAST_SHARE)))
+                if outcome == runs.DROPPED:
+                    self.redesign([target])
+            designed.set()
+
+    async def _due(self, kind: Kind) -> list[str]:
+        due = await self._thread.ask(lambda service: service.jobs_due())
+        return [job[1] for job in due if job[0] == kind and not self._backoff.resting(job)]
+
+    async def _longest_waiting_first(self, targets: list[str]) -> list[str]:
+        last = await self._thread.ask(lambda service: {name: service.last_run("design", name) for name in targets})
+        return sorted(last, key=lambda name: run.started if (run := last[name]) else 0.0)
+
+    async def _run(self, kind: Kind, target: str, seconds: float) -> str | None:
+        self._running[kind] = target
+        try:
+            record = await runs.run(self._thread, self.config.clock, kind, target, seconds)
+            outcome = record.outcome if record else None
+        except Exception:
+            log.exception("%s of %s: failed", runs.NAMES[kind], target)
+            outcome = runs.FAILED
+        finally:
+            del self._running[kind]
+        self._backoff.note((kind, target), failed=outcome == runs.FAILED)
+        return outcome

@@ -1,0 +1,100 @@
+"""What the daemon does again and again: close bins, keep house, run slow jobs and say how it is."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from agent.clock import spoken
+from agent.config import Config
+from agent.daemon.edges import BinEdges, StepWatch
+from agent.daemon.lanes import Lanes
+from agent.daemon.notify import Notifier
+from agent.daemon.schedule import Schedule
+from agent.daemon.service_thread import ServiceThread
+from agent.daemon.watchdog import Watchdog
+from agent.engine.jobs import Kind
+from agent.reports.overview import Vitals
+from agent.service.service import Service
+from agent.store.reader import Reader
+
+log = logging.getLogger(__name__)
+
+_BEAT = 1.0  # real seconds
+_REDESIGNED = "redesigned"
+
+
+class Rounds:
+    def __init__(
+        self, thread: ServiceThread, config: Config, notifier: Notifier, outputs: Callable[[], dict[str, str]]
+    ) -> None:
+        self._thread, self._config, self._clock, self._outputs = thread, config, config.clock, outputs
+        self.lanes = Lanes(thread, config)
+        with Reader(config.plant.data_dir) as reader:
+            since = reader.kept(_REDESIGNED, float)
+        self._schedule = Schedule(self._clock, since, lambda: self.lanes.redesign(self._config.targets).wait())
+        self._watchdog = Watchdog(notifier)
+        self._edges = BinEdges(config.plant.bin, self._clock.now())
+        self._unheard: set[str] | None = set()  # sources yet to give a scan; None once there is an estimate
+        self._marked = asyncio.Event()
+        self._kept: dict[str, object] = {}
+        thread.on_taken = self._watchdog.taken
+
+    def follow(self, config: Config, periods: Mapping[str, float]) -> None:
+        if config.plant.bin != self._config.plant.bin:
+            self._edges = BinEdges(config.plant.bin, self._clock.now())
+        self._config = self.lanes.config = config
+        self._unheard = None if self._unheard is None else set(periods)
+        self._schedule.plan(config.designer.every)
+        self._watchdog.expect(periods)
+
+    @asynccontextmanager
+    async def turning(self) -> AsyncIterator[None]:
+        """If one of them fails, so does the daemon."""
+        async with asyncio.TaskGroup() as group:
+            work = self._close_bins, self._keep_house, self.lanes.tune, self.lanes.design, self._schedule.run
+            tasks = [group.create_task(one()) for one in (*work, self._thread.watch)]
+            yield
+            for task in tasks:
+                task.cancel()
+        await self._thread.ask(partial(self._housekeep, self._changes()))
+
+    async def _close_bins(self) -> None:
+        """Never waits for the service, so that each edge takes its true place among the scans."""
+        steps = StepWatch(self._clock)
+        while True:
+            await asyncio.sleep(min(self._clock.real(self._edges.next - self._clock.now()), _BEAT))
+            if step := steps.step():
+                log.warning("the clock stepped %s by %s", "forward" if step > 0 else "back", spoken(abs(step)))
+                self._schedule.shift(step)
+            now = self._clock.now()
+            # After a start, the first estimate does not wait for the end of a bin.
+            heard = self._unheard is not None and self._unheard <= self._thread.missed.keys()
+            for time in self._edges.passed(now) or [now] * heard:
+                self._unheard = None
+                self._thread.mark(time)
+                self._marked.set()
+
+    async def _keep_house(self) -> None:
+        while True:
+            self._marked.clear()
+            more, due = await self._thread.ask(partial(self._housekeep, self._changes()))
+            self.lanes.offer(due)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0 if more else _BEAT):
+                    await self._marked.wait()
+
+    def _housekeep(self, changes: Mapping[str, object], service: Service) -> tuple[bool, list[tuple[Kind, str]]]:
+        """On the service's thread. Gives whether there is more to do at once, and the jobs that are due."""
+        for name, record in changes.items():
+            service.keep(name, record)
+        self._watchdog.progress()
+        return service.housekeep(), service.jobs_due()
+
+    def _changes(self) -> dict[str, object]:
+        """What there is to store of the daemon's own state."""
+        missed = {name: count for name, count in self._thread.missed.items() if count}
+        vitals = Vitals(self._schedule.next, self.lanes.doing, missed, self._outputs())
+        before, self._kept = self._kept, {"daemon": vitals, _REDESIGNED: self._schedule.since}
+        return {name: record for name, record in self._kept.items() if record != before.get(name)}

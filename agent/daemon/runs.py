@@ -1,0 +1,66 @@
+"""One run of a slow job: from the service to a child process, and its best candidate back."""
+
+import asyncio
+import logging
+import secrets
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+from agent.clock import Clock, spoken
+from agent.daemon.service_thread import ServiceThread
+from agent.engine.jobs import Candidate, Job, Kind
+from agent.service.service import Service
+from agent.store.facts import JobRun
+from agent.worker.process import JobProcess
+
+log = logging.getLogger(__name__)
+
+NAMES = {"tune": "tuning", "design": "design"}
+FAILED, DROPPED, INTERRUPTED = "failed", "dropped", "interrupted"
+
+
+async def run(thread: ServiceThread, clock: Clock, kind: Kind, target: str, seconds: float) -> JobRun | None:
+    """Every run is recorded, also one that is cancelled. None if the target has too few results for the job."""
+    started = clock.now()
+    job, engine = await thread.ask(lambda service: (_job(service, kind, target), service.engine))
+    if job is None:
+        return None
+    process = JobProcess(job, seconds)
+    best: deque[Candidate] = deque(maxlen=1)
+    del job
+
+    def conclude(service: Service) -> JobRun:
+        if process.ending == "stopped":
+            outcome, detail = INTERRUPTED, "the daemon was stopped"
+        elif process.ending == "failed" or not best:
+            outcome, detail = FAILED, process.problem or f"it found nothing within its {spoken(seconds)}"
+        elif service.engine is engine and service.take(best[0]):
+            outcome, detail = _described(best[0])
+        else:
+            outcome, detail = DROPPED, "its lab results or its config changed while it ran"
+        record = JobRun(kind, target, started, max(started, clock.now()), outcome, detail)
+        service.record_run(record)
+        level = logging.WARNING if outcome == FAILED else logging.INFO
+        log.log(level, "%s of %s: %s%s", NAMES[kind], target, outcome, detail and f": {detail}")
+        return record
+
+    with ThreadPoolExecutor(1, kind) as waiter:
+        try:
+            await asyncio.wrap_future(waiter.submit(best.extend, process.candidates()))
+        except asyncio.CancelledError:
+            process.stop()
+            await thread.ask(conclude)
+            raise
+    return await thread.ask(conclude)
+
+
+def _job(service: Service, kind: Kind, target: str) -> Job | None:
+    return service.job(kind, target, secrets.randbits(32)) if target in service.config.targets else None
+
+
+def _described(candidate: Candidate) -> tuple[str, str]:
+    if (design := candidate.design) is None:
+        return "done", ""
+    front = ", ".join(f"{neurons}: {error:.3f}" for neurons, error in design.front)
+    detail = f"{design.generations} generations, {design.neurons} neurons serve; NRMSE by neurons {front}"
+    return "promoted" if design.promoted else "kept", detail

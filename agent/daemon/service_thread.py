@@ -1,0 +1,108 @@
+"""The one thread on which the service works, and the bounded queues that lead to it from the event loop."""
+
+import asyncio
+import logging
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from agent.config import Config
+from agent.records import Scan
+from agent.service.service import News, Service
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 50_000_000
+MAX_CALLS = 16  # callers beyond these wait their turn on the loop
+_OVERHEAD = 500  # bytes of a scan, beside its values
+_FAULT = 100
+
+
+class ServiceThread:
+    """Scans and bin edges wait in the order they came, and are all handed over before any call."""
+
+    def __init__(self, service: Service, thread: ThreadPoolExecutor) -> None:
+        self._service, self._thread = service, thread
+        self._loop = asyncio.get_running_loop()
+        self._turns = asyncio.Semaphore(MAX_CALLS)
+        self._waiting: deque[Scan | float] = deque()
+        # Each total has one writer, so that the two threads need no lock.
+        self._queued_bytes = self._taken_bytes = 0
+        self._overflowing = False
+        self._failure: asyncio.Future[None] = self._loop.create_future()
+        self.missed: Counter[str] = Counter()
+        self.on_news: Callable[[News], None] = lambda news: None  # called on the loop
+        self.on_taken: Callable[[str], None] = lambda source: None  # called on the thread
+
+    def deliver(self, scan: Scan) -> None:
+        """Never waits. When the service is too far behind, the scan is missed."""
+        overflowing = self._queued_bytes - self._taken_bytes > MAX_WAITING_BYTES
+        if overflowing != self._overflowing:
+            self._overflowing = overflowing
+            log.warning("the store is far behind, and scans are dropped" if overflowing else "the store has caught up")
+        self.missed[scan.source] += scan.missed + overflowing
+        if not overflowing:
+            self._queued_bytes += _size(scan)
+            self._waiting.append(scan)
+
+    def mark(self, time: float) -> None:
+        """The bins up to `time` close once the scans delivered so far are in them."""
+        self._waiting.append(time)
+
+    async def ask(self, function: Callable[[Service], T]) -> T:
+        async with self._turns:
+            return await self._loop.run_in_executor(self._thread, self._turn, function)
+
+    async def watch(self) -> None:
+        """Raises what a scan or the close of a bin raised, if that ever happens."""
+        await self._failure
+
+    def _turn(self, function: Callable[[Service], T]) -> T:
+        try:
+            self._catch_up()
+        except Exception as error:
+            # The engine may be half-way through a change, which only a restart is sure to mend.
+            self._loop.call_soon_threadsafe(self._fail, error)
+        try:
+            return function(self._service)
+        finally:
+            self._announce()
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failure.done():
+            self._failure.set_exception(error)
+
+    def _catch_up(self) -> None:
+        for _ in range(len(self._waiting)):
+            if isinstance(entry := self._waiting.popleft(), Scan):
+                self._taken_bytes += _size(entry)
+                self._service.scan(entry)
+                self.on_taken(entry.source)
+            else:
+                self._service.advance(entry)
+                self._announce()
+
+    def _announce(self) -> None:
+        news = self._service.drain()
+        if news.estimates or news.alarms:
+            self._loop.call_soon_threadsafe(self.on_news, news)
+
+
+def _size(scan: Scan) -> int:
+    return int(scan.raw.nbytes) + _OVERHEAD + _FAULT * len(scan.faults)
+
+
+@asynccontextmanager
+async def service_thread(config: Config) -> AsyncIterator[ServiceThread]:
+    """On leaving, whatever waits is stored and committed."""
+    with ThreadPoolExecutor(1, "service") as executor:
+        service = await asyncio.get_running_loop().run_in_executor(executor, Service.open, config)
+        thread = ServiceThread(service, executor)
+        try:
+            yield thread
+        finally:
+            thread.on_news = lambda news: None
+            await asyncio.shield(thread.ask(Service.close))

@@ -1,0 +1,48 @@
+"""Gives the demo's gateway a past, so that it has something to show in its first seconds."""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+import numpy as np
+
+from agent.engine.jobs import run_job
+from agent.models.contract import Budget
+from agent.records import Layout, Scan
+from agent.service.requests import AddResult, InstallBundle
+from agent.service.service import Service
+from agent.simulator.kiln import TAGS, TARGET, Kiln
+
+HOURS = 72
+WHO = "the simulated lab"
+_IN_FULL = 8  # the last hours, which the screen shows, get every estimate
+_JOBS_EVERY = 24  # hours
+_STEPS = {"tune": 15, "design": 2}
+_LAYOUT = Layout(tuple(TAGS), ("float32",) * len(TAGS), np.ones(len(TAGS)), np.zeros(len(TAGS)))
+
+
+def live_through(service: Service, kiln: Kiln, progress: Callable[[float], None]) -> None:
+    """The kiln's first hours go through the service as they would have live, only faster."""
+    service.handle(InstallBundle(TARGET, "kiln.bundle", files(__package__).joinpath("kiln.bundle").read_bytes(), WHO))
+    for hour in range(HOURS):
+        if hour % _JOBS_EVERY == _JOBS_EVERY - 1:
+            _run_due_jobs(service)
+        minutes = 1 if hour >= HOURS - _IN_FULL else 10
+        for _ in range(60 // minutes):
+            _play(service, kiln, kiln.time + 60 * minutes)
+        progress((hour + 1) / HOURS)
+
+
+def _play(service: Service, kiln: Kiln, until: float) -> None:
+    readings, results = kiln.advance(until)
+    for time, row in zip(readings.times.tolist(), readings.values, strict=True):
+        service.scan(Scan("plc", time, _LAYOUT, row, {}))
+    for result in results:
+        service.handle(AddResult(result, WHO))
+    service.advance(until)
+
+
+def _run_due_jobs(service: Service) -> None:
+    for kind in ("tune", "design"):
+        if (kind, TARGET) in service.jobs_due() and (job := service.job(kind, TARGET, 0)):
+            *_, best = run_job(job, Budget(steps=_STEPS[kind]))
+            service.take(best)
