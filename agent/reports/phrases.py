@@ -4,6 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from agent.clock import local, spoken
+from agent.engine.view import Influence
 from agent.reports.overview import Overview, SourceState, TargetState
 from agent.reports.wording import counted, number
 
@@ -11,6 +12,7 @@ DAEMON = {
     "stopped": "THE DAEMON IS NOT RUNNING: there are no estimates.",
     "stalled": "THE DAEMON IS NOT KEEPING UP: nothing here is current.",
 }
+GRAVE = ("likely_out_of_spec", "lab_out_of_spec", "estimate_bad", "source_down")  # the other alarms can wait
 SIGNS = {"good": "", "uncertain": "▲ ", "bad": "■ "}
 
 
@@ -25,12 +27,25 @@ def figure(target: TargetState, value: float | None) -> str:
     return number(value, None if target.lower is None or target.upper is None else (target.upper - target.lower) / 2)
 
 
+def breach(target: TargetState) -> str:
+    """A `good` estimate is a trustworthy one, and may well be out of specification."""
+    (low, high), value = target.spec, target.estimate
+    if value is not None and high is not None and value > high:
+        return "above spec"
+    return "below spec" if value is not None and low is not None and value < low else ""
+
+
+def movers(target: TargetState) -> list[Influence]:
+    return sorted(target.influences, key=lambda each: -abs(each.effect))
+
+
 def record(target: TargetState) -> str:
     if target.rmse is None or target.last_lab_rmse is None:
         return "No lab result is scored yet."
-    errors = f"{number(target.rmse)} against the last lab result's {number(target.last_lab_rmse)}"
-    opening = "No better than the last lab result: error" if target.beats_last_lab is False else "Recent error"
-    return f"{opening} {errors}, over {counted(target.scored, 'result')}."
+    count, theirs = counted(target.scored, "result"), number(target.last_lab_rmse)
+    if target.beats_last_lab is False:
+        return f"No better than the last lab result: error {number(target.rmse)} against {theirs}."
+    return f"Error {number(target.rmse)} over {count}; the last lab result's {theirs}."
 
 
 def source_health(overview: Overview, source: SourceState) -> str:

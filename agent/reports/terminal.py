@@ -10,13 +10,13 @@ from agent.clock import spoken
 from agent.engine.view import BASELINES
 from agent.reports import phrases
 from agent.reports.overview import Overview, TargetState
-from agent.reports.wording import model_name, number, percent, specification
+from agent.reports.wording import model_name, number, percent, printable, specification
 
 _STYLES = {"good": "", "uncertain": "bold yellow", "bad": "bold red"}
 _WARNING, _FAULT = _STYLES["uncertain"], _STYLES["bad"]
 _BARS = "▁▂▃▄▅▆▇█"
 _IN_FULL = 2  # targets; any more get a line each
-_MOST_TARGETS = 8
+_LINES = 23  # of a screen, less the prompt
 _MOST_LISTED = 3
 
 Row = tuple[str, Text]
@@ -27,8 +27,11 @@ def screen(overview: Overview) -> Group:
     lines = [_text(f"{overview.plant}  ", "bold") + _text(f"{clock}  {overview.page or ''}")]
     if overview.daemon != "running":
         lines.append(_text(phrases.DAEMON[overview.daemon], _FAULT))
-    targets = _targets(overview) if len(overview.targets) <= _IN_FULL else _target_lines(overview)
-    return Group(*lines, Text(), targets, Text(), _grid(list(_gateway(overview))))
+    rows = list(_gateway(overview))
+    if len(overview.targets) <= _IN_FULL:
+        return Group(*lines, Text(), _targets(overview), Text(), _grid(rows))
+    room = max(_IN_FULL + 1, _LINES - len(lines) - len(rows) - 4)
+    return Group(*lines, Text(), _target_lines(overview, room), Text(), _grid(rows, wrap=False))
 
 
 def sparkline(values: Sequence[float | None]) -> str:
@@ -61,22 +64,21 @@ def _details(overview: Overview, target: TargetState) -> Iterator[Text]:
         facts.append(f"Lab {result.qualifier}{result.value:g} at {phrases.when(overview, result.sampled_at)}.")
     yield _text(" ".join(facts))
     yield _text(phrases.record(target), _WARNING if target.beats_last_lab is False else "")
-    moving = sorted((each for each in target.influences if each.effect), key=lambda each: -abs(each.effect))
-    moves = ", ".join(f"{each.tag} {each.effect:+.2g}" for each in moving[:_MOST_LISTED])
+    moves = ", ".join(f"{each.tag} {each.effect:+.2g}" for each in phrases.movers(target)[:_MOST_LISTED] if each.effect)
     yield _text(moves and f"Moved by {moves}.")
 
 
-def _target_lines(overview: Overview) -> Table:
+def _target_lines(overview: Overview, room: int) -> Table:
     table = Table("target", "estimate", "90% interval", "status", "age", "error/lab's", "", box=None, pad_edge=False)
     gravest = sorted(overview.targets.items(), key=lambda each: -list(_STYLES).index(each[1].status))
-    for name, target in gravest[:_MOST_TARGETS]:
+    for name, target in gravest[:room]:
         errors = f"{number(target.rmse)}/{number(target.last_lab_rmse)}"
         last = target.reasons[0].code.replace("_", " ") if target.reasons else sparkline(target.recent[-10:])
         worse = target.beats_last_lab is False
         cells = _text(name), *_reading(target), _text(errors + " ▲" * worse, _WARNING * worse), _text(last)
         table.add_row(*cells)
-    if len(gravest) > _MOST_TARGETS:
-        table.caption = f"{len(gravest) - _MOST_TARGETS} more, none worse, are in --json."
+    if len(gravest) > room:
+        table.caption = f"{len(gravest) - room} more, none worse, are in --json."
     return table
 
 
@@ -84,7 +86,8 @@ def _reading(target: TargetState) -> tuple[Text, Text, Text, Text]:
     known = target.estimate is not None
     value, lower, upper = (phrases.figure(target, each) for each in (target.estimate, target.lower, target.upper))
     return (
-        _text(f"{value} {target.units}".strip() if known else value, "bold"),
+        _text(f"{value} {target.units}".strip() if known else value, "bold")
+        + _text(f" {phrases.breach(target)}".rstrip(), _WARNING),
         _text(f"({lower} to {upper})" if known else ""),
         _text(phrases.SIGNS[target.status] + target.status, _STYLES[target.status]),
         _text("" if target.age is None else f"{spoken(round(max(target.age, 0)))} old"),
@@ -116,15 +119,16 @@ def _listed(label: str, lines: Sequence[Text]) -> Iterator[Row]:
     return ((label if place == 0 else "", line) for place, line in enumerate(lines))
 
 
-def _grid(rows: Sequence[Row]) -> Table:
+def _grid(rows: Sequence[Row], wrap: bool = True) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", min_width=8, max_width=24, overflow="fold")
-    grid.add_column(overflow="fold")
+    grid.add_column(overflow="fold" if wrap else "ellipsis")
     for label, line in rows:
+        line.no_wrap = not wrap
         grid.add_row(_text(label), line)
     return grid
 
 
 def _text(words: str, style: str = "") -> Text:
     """Names and reasons come from configs and devices: none of it may act as markup or as an escape sequence."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in words), style)
+    return Text(printable(words), style)

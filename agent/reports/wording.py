@@ -36,6 +36,11 @@ def model_name(name: str) -> str:
     return _MODELS.get(name, name)
 
 
+def printable(text: str) -> str:
+    """With nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def limits(spec: tuple[float | None, float | None] | None) -> tuple[float | None, float | None]:
     """A specification's two limits, with None for one that is absent or infinite."""
     low, high = (limit if limit is not None and math.isfinite(limit) else None for limit in spec or (None, None))

@@ -20,7 +20,7 @@ class Desk:
         self._config, self._ask = config, ask
 
     def status(self) -> Overview:
-        return read_status(self._config)
+        return read_status(self._config, within_daemon=True)
 
     async def announce(self, state: PageState) -> None:
         await self._ask(lambda service: service.keep("page", state))
@@ -36,6 +36,6 @@ class Desk:
     async def mark(self, id: int, state: Literal["accepted", "withdrawn"], comment: str, who: str) -> LabRow:
         return await self._change(requests.MarkResult(id, state, who, comment))
 
-    async def _change(self, request: requests.Request) -> LabRow:
+    async def _change(self, request: requests.Request[LabRow]) -> LabRow:
         row: LabRow = await self._ask(lambda service: service.handle(request))
         return row

@@ -10,6 +10,7 @@ from agent.engine.view import TargetView
 from agent.records import LabResult, Reason
 from agent.reports import overview as shown
 from agent.reports.overview import Overview, PageState, TargetState, Vitals
+from agent.reports.phrases import GRAVE
 from agent.reports.wording import limits
 from agent.service.client import daemon_running
 from agent.store.facts import Snapshot, SourceHealth
@@ -23,8 +24,8 @@ _STOPPED = Reason("daemon_stopped", "The daemon is not running.")
 _NO_ESTIMATE = Reason("no_estimate", "The daemon has made no estimate of this target yet.")
 
 
-def read_status(config: Config) -> Overview:
-    now, running = config.clock.now(), daemon_running(config.plant.data_dir)
+def read_status(config: Config, *, within_daemon: bool = False) -> Overview:
+    now, running = config.clock.now(), within_daemon or daemon_running(config.plant.data_dir)
     blank = Overview(
         plant=config.plant.name,
         timezone=config.plant.timezone,
@@ -54,7 +55,8 @@ def _filled(blank: Overview, config: Config, reader: Reader, snapshot: Snapshot)
     healths = {name: health for name, health in snapshot.sources.items() if live and name in config.sources}
     faults = [snapshot.targets[name].tag_faults for name in targets if live and name in snapshot.targets]
     faults += [health.faults for health in healths.values()]
-    disk, alarms = snapshot.disk, sorted(snapshot.alarms if live else (), key=lambda alarm: -alarm.time)
+    disk = snapshot.disk
+    alarms = sorted(snapshot.alarms if live else (), key=lambda alarm: (alarm.code not in GRAVE, -alarm.time))
     problems = [problem.text for problem in disk.problems] + ([page.problem] if page.problem else [])
     return replace(
         blank,

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from markupsafe import Markup
 
+from agent.clock import local
 from agent.config import Config
 from agent.config.sources import LAB
 from agent.config.values import Duration
@@ -18,7 +19,7 @@ from agent.web.trends import SPANS, read_past, trend_chart
 
 _GATEWAY_PANELS = ("clock", "alarms", "targets", "tags", "gateway", "log")
 _TARGET_PANELS = ("present", "trend", "moving", "results", "models", "front")
-_RESULTS, _ALARMS, _TAGS = 6, 8, 500
+_MOVERS, _RESULTS, _ALARMS, _TAGS = 8, 7, 8, 500
 
 
 def login_page() -> str:
@@ -42,6 +43,7 @@ def draw(config: Config, overview: Overview, target: str | None, span: str) -> d
         "overview": overview,
         "phrases": phrases,
         "when": lambda moment: phrases.when(overview, _moment(moment)),
+        "clock": local(now, config.plant.zone),
         "name": target,
         "span": span,
         "spans": SPANS,
@@ -53,6 +55,7 @@ def draw(config: Config, overview: Overview, target: str | None, span: str) -> d
             context |= {
                 "target": state,
                 "figure": partial(phrases.figure, state),
+                "movers": phrases.movers(state)[:_MOVERS],
                 "gauge": _gauge(state),
                 "trend": trend_chart(config, state, past),
                 "front": _front(state),
@@ -102,7 +105,7 @@ def _tags(config: Config, overview: Overview, reader: Reader, target: str | None
             continue
         tag, fault = config.tags[name], overview.bad_tags.get(name)
         source = snapshot.sources.get(tag.source or "") if snapshot else None
-        value = getattr(snapshot, "values", {}).get(name) if snapshot and not fault else None
+        value = snapshot.values.get(name) if snapshot and not fault else None
         if source and source.down:
             health, abnormal, value = f"{tag.source} is down", True, None
         elif fault:

@@ -68,7 +68,7 @@ def trend(
     x = time_axis(*span, zone) if span else _times(moments, zone)
     bounds = [limit for limit in limits(spec) if limit is not None]
     # A held result may be a typo a hundred times too large: it is pinned to the edge, not allowed to flatten the rest.
-    y = value_axis(units, values, lab[1], bounds, *(_usual(edge) for edge in interval or ()))
+    y = value_axis(units, values, lab[1], bounds, _usual_reach(*interval) if interval else ())
     inset = (y.high - y.low) / 40
     pinned = np.clip(np.asarray(held[1], float), y.low + inset, y.high - inset)
     layers = [
@@ -90,8 +90,9 @@ def _times(moments: ArrayLike, zone: tzinfo) -> Axis:
     return time_axis(float(start - (end - start) / 100), float(end + (end - start) / 100), zone)
 
 
-def _usual(edge: ArrayLike) -> ArrayLike:
+def _usual_reach(lower: ArrayLike, upper: ArrayLike) -> ArrayLike:
     """The first intervals are very wide, and should not set the scale."""
-    known = np.asarray(edge, float)
-    known = known[np.isfinite(known)]
-    return np.quantile(known, (0.05, 0.95)) if len(known) else known
+    edges = np.array([lower, upper], float)
+    edges = edges[:, np.isfinite(edges).all(axis=0)]
+    widths = edges[1] - edges[0]
+    return edges[:, widths <= 2 * np.median(widths)] if len(widths) else ()

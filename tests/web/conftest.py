@@ -1,0 +1,14 @@
+import pytest
+
+from tests.web.gateway import build, running
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("history"))
+
+
+@pytest.fixture
+def gateway(history, tmp_path):
+    with running(history, tmp_path) as gateway:
+        yield gateway

@@ -1,0 +1,142 @@
+"""A real service, store and page for the simulated kiln, on a clock that all but stands still."""
+
+import asyncio
+import shutil
+import threading
+import time
+from contextlib import AsyncExitStack, contextmanager
+
+import numpy as np
+import tomli_w
+from msgspec.structs import replace
+
+from agent.config import load_config
+from agent.daemon.service_thread import service_thread
+from agent.engine.jobs import run_job
+from agent.models.contract import Budget
+from agent.records import Layout, Reason, Scan
+from agent.service.desk import Desk
+from agent.service.requests import AddResults
+from agent.service.service import Service
+from agent.simulator import kiln as simulated
+from agent.web.server import serving
+from agent.web.users import Users
+
+START = 1_772_409_600.0  # 2026-03-02 00:00 UTC
+BIN = 600
+NOW = START + 60 * 3600 + 5 * BIN
+TAGS = tuple(simulated.TAGS)
+USER, PASSWORD = "lab", "a long password"
+MARKUP = "<img src=x onerror=alert(1)>[red]"
+_ADJUSTABLE = {"kiln_coal": {"limits": [10, 15], "step": 0.1, "effect": "lowers", "cost": 1}}
+
+
+def write_config(folder, now=NOW, bin=BIN, tags=TAGS, **tables):
+    facts = dict(zip(tags, simulated.TAGS.values(), strict=True))
+    target = {"inputs": tags, "units": "%", "spec": simulated.SPEC, "running": simulated.RUNNING}
+    document = {
+        "plant": {"name": "kiln-1", "timezone": "Europe/Madrid", "data_dir": "data", "bin": f"{bin}s"},
+        "sources": {"plc": {"url": "modbus+tcp://127.0.0.1:5020"}},  # never polled: the tests hand in its scans
+        "tags": {
+            name: {"source": "plc", "address": 2 * at, "type": "float32", "units": fact.units}
+            for at, (name, fact) in enumerate(facts.items())
+        },
+        "targets": {"free_lime": target | {"window": 10800 // bin, "adjustable": _ADJUSTABLE}},
+        "web": {"port": 0},
+        "simulation": {"speed": 0.01, "start": now, "anchor": time.time()},
+    }
+    (folder / "plantgate.toml").write_text(tomli_w.dumps(document | tables))
+    return load_config(folder / "plantgate.toml")
+
+
+def scan(config, moment, values, faults=None, down=None):
+    tags = tuple(config.tags)
+    layout = Layout(tags, ("float32",) * len(tags), np.ones(len(tags)), np.zeros(len(tags)))
+    faults = {tag: Reason("refused", why) for tag, why in (faults or {}).items()}
+    raw = np.where([bool(down) or tag in faults for tag in tags], np.nan, values)
+    return Scan("plc", moment, layout, raw, faults, down and Reason("refused", down))
+
+
+def play(service, kiln, until, **trouble):
+    """Hands the service the kiln's readings and results up to then, a bin at a time."""
+    while kiln.time < until:
+        readings, results = kiln.advance(kiln.time + service.config.plant.bin)
+        service.scan(scan(service.config, kiln.time - 1, readings.values.mean(axis=0), **trouble))
+        if results:
+            service.handle(AddResults(results, "simulator"))
+        service.advance(kiln.time)
+
+
+def work(service, kind, steps):
+    *_, candidate = run_job(service.job(kind, "free_lime", 0), Budget(steps=steps))
+    service.take(candidate)
+
+
+def commit(service):
+    service.handle(AddResults([], "nobody"))
+
+
+def kiln_at(moment):
+    kiln = simulated.Kiln(seed=1, start=START, period=60)
+    if moment > START:
+        kiln.advance(moment)
+    return kiln
+
+
+def build(folder):
+    """Leaves a store with two and a half days of the kiln in it."""
+    config, kiln = write_config(folder), kiln_at(START)
+    with Service.open(config) as service:
+        for hours in (12, 30):
+            play(service, kiln, START + hours * 3600)
+            work(service, "tune", 15)
+        work(service, "design", 2)
+        play(service, kiln, NOW - BIN)
+    Users(config.plant.data_dir).set(USER, PASSWORD)
+    return folder
+
+
+class Gateway:
+    """Runs on a thread of its own, so that a test can be its blocking client."""
+
+    def __init__(self, config):
+        self.config, self._loop, self._stack = config, asyncio.new_event_loop(), AsyncExitStack()
+        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._thread.start()
+        self._service = self._run(self._stack.enter_async_context(service_thread(config)))
+        self._page_stack = AsyncExitStack()
+
+    def serve(self, port=None):
+        config = replace(self.config, web=replace(self.config.web, port=port)) if port else self.config
+        context = serving(config, Desk(config, self._service.ask))
+        self.page = self._run(self._page_stack.enter_async_context(context))
+        self.ask(commit)
+
+    def stop_serving(self):
+        self._run(self._page_stack.aclose())
+
+    def ask(self, function):
+        return self._run(self._service.ask(function))
+
+    def close(self):
+        self.stop_serving()
+        self._run(self._stack.aclose())
+        self._run(self._loop.shutdown_default_executor())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+
+@contextmanager
+def running(history, folder, now=NOW, trouble=None, tags=TAGS, **tables):
+    shutil.copytree(history / "data", folder / "data")
+    gateway = Gateway(write_config(folder, now, tags=tags, **tables))
+    try:
+        gateway.ask(lambda service: play(service, kiln_at(NOW - BIN), now, **trouble or {}))
+        gateway.serve()
+        yield gateway
+    finally:
+        gateway.close()

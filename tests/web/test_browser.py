@@ -1,0 +1,133 @@
+"""The page in real Chromium."""
+
+import re
+
+import pytest
+
+from agent.records import LabResult
+from agent.service.requests import AddResult
+from agent.store.reader import Reader
+from tests.needs import missing, program
+from tests.web.gateway import BIN, MARKUP, NOW, PASSWORD, TAGS, USER, commit, kiln_at, play, running
+
+try:
+    from playwright.sync_api import expect, sync_playwright
+except ImportError:
+    sync_playwright = None
+
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if sync_playwright is None:
+        missing("playwright")
+    chromium = program("chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET.split(), "--disable-sync"])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(timezone_id="Asia/Tokyo", viewport={"width": 768, "height": 1024}) as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        yield page
+        assert faults == []
+
+
+def fill(form, **fields):
+    for name, text in fields.items():
+        form.locator(f"[name={name}]").fill(text)
+    form.locator("button.first").click()
+
+
+def log_in(page, password=PASSWORD):
+    fill(page.locator("#login-form"), name=USER, password=password)
+
+
+def estimate_shown(page, gateway):
+    value = gateway.ask(lambda service: service.engine.view("free_lime").estimate.value)
+    return float(page.inner_text("#estimate")) == pytest.approx(value, abs=0.01)
+
+
+def test_the_page_shows_the_plant_updates_itself_and_loads_nothing_from_elsewhere(page, gateway):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(gateway.page.url)
+    expect(page.locator("#clock")).to_contain_text("13:50 Europe/Madrid")
+    assert estimate_shown(page, gateway)
+    expect(page.locator("#trend path.band, #trend path.line.s0, #trend path.lab")).to_have_count(3)
+    expect(page.locator("#models")).to_contain_text("last lab result")
+    expect(page.locator("#front .chart")).to_be_visible()
+    expect(page.locator("#tags tr")).to_have_count(1 + len(TAGS))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 768
+
+    page.get_by_role("link", name="year").click()
+    expect(page.locator("#trend .chart")).to_contain_text("2025")
+    gateway.ask(lambda service: (play(service, kiln_at(NOW), NOW + BIN), commit(service)))
+    expect(page.locator("#present")).to_contain_text("at 14:00")
+    assert estimate_shown(page, gateway)
+    assert all(url.startswith(gateway.page.url) for url in requested)
+
+
+def test_a_result_is_added_held_accepted_and_corrected(page, gateway):
+    page.goto(gateway.page.url)
+    fill(page.locator("#add"), value="12", sampled_at="13:20")
+    log_in(page, "not the password")
+    expect(page.locator("#login output")).to_contain_text("wrong")
+    log_in(page)
+    expect(page.locator("#said")).to_contain_text("is held for review")
+    expect(page.locator("#alarms")).to_contain_text("12, is held for review")
+
+    row = page.locator("#results tr", has_text="13:20")
+    row.get_by_role("button", name="Accept").click()
+    expect(row).to_contain_text("accepted")
+    row.get_by_role("button", name="Correct").click()
+    fill(page.locator("#correct"), value="twelve")
+    expect(page.locator("#correct output")).to_contain_text("twelve")
+    fill(page.locator("#correct"), value="1.2", comment="a slip")
+    expect(row).to_contain_text("a slip")
+    expect(page.locator("#alarms")).not_to_contain_text("held")
+    with Reader(gateway.config.plant.data_dir) as reader:
+        trail = reader.revisions(reader.results(limit=1)[0].id)
+    assert [(each.result.value, each.who) for each in trail] == [(12, USER), (12, USER), (1.2, USER)]
+
+
+def test_a_lost_daemon_is_said_loudly_and_no_figure_stays(page, gateway):
+    page.clock.install()
+    page.goto(gateway.page.url)
+    expect(page.locator("#estimate")).to_be_visible()
+    port = int(re.findall(r"\d+", gateway.page.url)[-1])
+    gateway.stop_serving()
+    page.clock.fast_forward(10_000)
+    expect(page.get_by_role("alert")).to_contain_text("NO CONNECTION")
+    expect(page.locator("#estimate")).to_be_hidden()
+    gateway.serve(port)
+    expect(page.locator("#estimate")).to_be_visible()
+    expect(page.locator("#lost")).to_be_hidden()
+
+
+def test_markup_in_a_tag_a_fault_or_a_comment_stays_text(page, history, tmp_path):
+    tags = (*TAGS[:-1], MARKUP)
+    with running(history, tmp_path, trouble={"faults": {MARKUP: "<b>bold</b>"}}, tags=tags) as gateway:
+        result = LabResult("free_lime", 1.0, NOW - 1800, NOW, comment=f'">{MARKUP}')
+        gateway.ask(lambda service: service.handle(AddResult(result, USER)))
+        page.goto(gateway.page.url)
+        page.get_by_role("link", name="week").click()
+        expect(page.locator("#trend [aria-current]")).to_have_text("week")
+        expect(page.locator("#tags tr", has_text=MARKUP)).to_contain_text("<b>bold</b>")
+        expect(page.locator("#results q")).to_have_text(result.comment)
+        expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_page_that_others_can_reach_begins_with_a_login(page, history, tmp_path):
+    with running(history, tmp_path, web={"port": 0, "names": ["gateway.test"]}) as gateway:
+        page.goto(gateway.page.url)
+        log_in(page)
+        expect(page.locator("#estimate")).to_be_visible()
+        page.get_by_role("button", name="Log out").click()
+        expect(page.locator("main")).to_have_count(0)

@@ -1,0 +1,90 @@
+"""The status document and its screen, over the same store as the page."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from agent.reports.terminal import screen, sparkline
+from agent.service.status import read_status
+from tests.needs import plantgate
+from tests.web.gateway import BIN, MARKUP, NOW, running, write_config
+
+
+def shown(overview):
+    console = Console(width=80, force_terminal=False)
+    with console.capture() as captured:
+        console.print(screen(overview))
+    return captured.get()
+
+
+def test_a_healthy_gateway_shows_its_estimate_beside_the_baseline(gateway):
+    view = gateway.ask(lambda service: service.engine.view("free_lime"))
+    text = shown(read_status(gateway.config, within_daemon=True))
+    figure = re.search(rf"free_lime +([\d.]+) % +\([\d.]+ to [\d.]+\) .*{view.estimate.status} +0 s old +[▁-█]+", text)
+    assert float(figure[1]) == pytest.approx(view.estimate.value, abs=0.01)
+    assert f"last lab result's {view.last_lab_rmse:.3f}" in text
+    assert all(part in text for part in ("13:50 Europe/Madrid", "plc: up, 12 tags", "COS-MKELM", gateway.page.url))
+
+
+@pytest.mark.parametrize("step", [3 * BIN, -2 * BIN])
+def test_an_estimate_from_another_time_is_never_current(gateway, tmp_path, step):
+    overview = read_status(write_config(tmp_path, NOW + step), within_daemon=True)
+    target = overview.targets["free_lime"]
+    assert (overview.daemon, overview.ok, overview.sources["plc"].status) == ("stalled", False, "unknown")
+    assert (target.status, target.reasons[0].code, target.estimate, target.lower) == ("bad", "stale", None, None)
+
+
+def test_a_stopped_daemon_is_said_and_its_last_estimate_is_not(history):
+    text, document = (plantgate("status", *how, "--config", history / "plantgate.toml") for how in ([], ["--json"]))
+    assert (text.returncode, document.returncode) == (1, 1)
+    assert "NOT RUNNING" in text.stdout
+    assert re.search(r"free_lime +– +■ bad +10 min old", text.stdout)
+    target = json.loads(document.stdout)["targets"]["free_lime"]
+    assert (target["estimate"], target["status"]) == (None, "bad")
+    assert target["rmse"] > 0
+
+
+def test_status_before_the_first_start_says_so_and_makes_no_store(tmp_path):
+    write_config(tmp_path)
+    run = plantgate("status", "--config", tmp_path / "plantgate.toml")
+    assert (run.returncode, run.stderr, (tmp_path / "data").exists()) == (1, "", False)
+    assert "Nothing is stored yet" in run.stdout
+
+
+def test_status_imports_nothing_heavy(history):
+    command = [sys.executable, "-X", "importtime", "-m", "agent", "status", "--config", history / "plantgate.toml"]
+    imported = set(re.findall(r"\| +(\w+)$", subprocess.run(command, capture_output=True, text=True).stderr, re.M))
+    assert "sqlite3" in imported
+    assert not imported & {"numpy", "sqlite_utils", "asyncio", "aiohttp", "jinja2", "polars"}
+
+
+def test_what_a_device_says_stays_text_in_the_terminal(history, tmp_path):
+    with running(history, tmp_path, trouble={"faults": {"nox": f"\x1b[2J{MARKUP}"}}) as gateway:
+        text = shown(read_status(gateway.config, within_daemon=True))
+    assert MARKUP in text
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize("targets", [1, 2, 3, 100])
+def test_a_gateway_in_trouble_still_fits_one_screen(history, tmp_path, targets):
+    with running(history, tmp_path, NOW + 3 * BIN, {"down": "The connection was refused."}) as gateway:
+        overview = read_status(gateway.config, within_daemon=True)
+    many = {f"target_{number}": overview.targets["free_lime"] for number in range(targets)}
+    text = shown(replace(overview, targets=many))
+    assert len(text.splitlines()) <= 24
+    assert "plc: DOWN" in text
+
+
+def test_doing_no_better_than_the_last_lab_result_is_said_plainly(gateway):
+    overview = read_status(gateway.config, within_daemon=True)
+    worse = replace(overview.targets["free_lime"], beats_last_lab=False)
+    assert "No better than the last lab result" in shown(replace(overview, targets={"free_lime": worse}))
+
+
+def test_the_sparkline_shows_shape_and_gaps():
+    assert (sparkline([None, 0, 7, None, 3]), sparkline([2, 2]), sparkline([None])) == ("▁█ ▄", "▁▁", "")
