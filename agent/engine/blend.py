@@ -1,4 +1,4 @@
-"""Weights the models by their recent scored error."""
+"""Weights the models by their recent scored error, and by what failed sensors cost each of them now."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,40 +8,79 @@ import numpy as np
 from agent.engine.ledger import Record
 from agent.engine.view import LAST_LAB
 from agent.models.contract import Prediction
+from agent.models.kelm.tuning import BENT, DRIFT, MAIN, NEWEST
 from agent.records import Array
 
 MEMORY = 60  # results
-PROBATION = 5
+PROBATION = 5  # scored results, before a model has any weight
+_POWER = 3
+_UPSET = 4  # times the usual squared error, where a result's say is halved
+_TINY = 1e-100
+_WITHOUT_TAGS = DRIFT, LAST_LAB
+_FILLING_GAPS = MAIN, BENT, NEWEST
 
 
 @dataclass(frozen=True)
 class Blend:
-    weights: dict[str, float]
+    losses: dict[str, float]  # each model's recent squared error
+    usual_spread: float = 0.0
+    variance: float = 0.0  # of the recent results
 
     @classmethod
     def of(cls, record: Record, names: Sequence[str]) -> "Blend":
-        """By the inverse cube of squared error, each model compared with the blend on the same results."""
-        recency = np.exp(np.arange(1 - len(record), 1) / MEMORY)
-        published = (record.estimates - record.values) ** 2
-        losses = {}
-        for name in names:
-            squared = (record.models.get(name, np.full(len(record), np.nan)) - record.values) ** 2
-            scored = ~np.isnan(squared)
-            if scored.sum() >= PROBATION:
-                losses[name] = (recency[scored] @ squared[scored] + 1e-30) / (
-                    recency[scored] @ published[scored] + 1e-30
-                )
-        if not losses:
-            return cls({LAST_LAB: 1.0})
-        powers = {name: (min(losses.values()) / loss) ** 3 for name, loss in losses.items()}
-        return cls({name: float(power / sum(powers.values())) for name, power in powers.items()})
+        """Each model is compared with the published estimate on the same results, so a newcomer is judged fairly."""
+        squares = {name: (record.models[name] - record.values) ** 2 for name in names if name in record.models}
+        squares = {name: column for name, column in squares.items() if np.isfinite(column).sum() >= PROBATION}
+        if not squares:
+            return cls({})
+        published = (record.estimates - record.values) ** 2 + _TINY
+        typical = np.median([np.where(np.isnan(column), published, column) for column in squares.values()], axis=0)
+        say = _say(typical + _TINY)
+        usual = np.average(published, weights=say)
+        losses = {
+            name: float(usual * np.nansum(say * column) / (say @ (published * np.isfinite(column))) + _TINY)
+            for name, column in squares.items()
+        }
+        return cls(losses, float(np.median(record.spreads[-MEMORY:])), float(record.values[-MEMORY:].var()))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """While every sensor is healthy."""
+        return _weights(self.losses)
 
     def combine(self, predictions: Mapping[str, Prediction], lost: float) -> Prediction:
         """The estimate and its spread. `lost` is the share of relevance whose tags are missing or frozen."""
-        weights = {name: weight for name, weight in self.weights.items() if name in predictions} or {LAST_LAB: 1.0}
-        total = sum(weights.values())
-        mean: Array = np.sum([weight * predictions[name].mean for name, weight in weights.items()], axis=0) / total
-        doubts = [(weights.get(name, 0) + 1e-6, one.deviation) for name, one in predictions.items()]
-        known = [(weight, deviation) for weight, deviation in doubts if deviation is not None]
-        spread = sum(weight * deviation for weight, deviation in known) / sum(weight for weight, _ in known)
-        return Prediction(mean, np.asarray(spread) * (1 + lost))
+        doubt = predictions[MAIN].deviation if MAIN in predictions else None
+        if doubt is None:
+            doubt = np.asarray(predictions[LAST_LAB].deviation) * (1 + lost)
+        losses = {name: loss for name, loss in self.losses.items() if name in predictions}
+        if lost:
+            added = max(float(np.mean(doubt**2)) - self.usual_spread**2, 0)
+            losses = {name: loss + self._handicap(name, added, lost) for name, loss in losses.items()}
+        mean, variance = np.zeros(len(doubt)), np.zeros(len(doubt))
+        for name, weight in _weights(losses).items():
+            prediction = predictions[name]
+            mean += weight * prediction.mean
+            variance += weight * (doubt if prediction.deviation is None else prediction.deviation) ** 2
+        return Prediction(mean, np.sqrt(variance))
+
+    def _handicap(self, name: str, added: float, lost: float) -> float:
+        """The squared error that the missing tags add, before any lab result can show it."""
+        if name in _WITHOUT_TAGS:
+            return 0.0
+        return added if name in _FILLING_GAPS else max(added, lost * self.variance)
+
+
+def _say(squares: Array) -> Array:
+    """How much each result counts: old ones fade, and one upset that every model missed must not decide alone."""
+    say: Array = np.exp(np.arange(1 - len(squares), 1) / MEMORY) / (1 + squares / (_UPSET * np.median(squares)))
+    return say
+
+
+def _weights(losses: Mapping[str, float]) -> dict[str, float]:
+    if not losses:
+        return {LAST_LAB: 1.0}
+    least = min(losses.values())
+    powers = {name: (least / loss) ** _POWER for name, loss in losses.items()}
+    total = sum(powers.values())
+    return {name: power / total for name, power in powers.items()}

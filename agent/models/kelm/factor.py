@@ -31,6 +31,11 @@ class Factor:
         solved: Array = blas.dtpsv(len(self), self._packed, forwarded / self.pivots, diag=1)
         return solved
 
+    def whiten(self, columns: Array) -> Array:
+        """D^(−1/2) L⁻¹ C, so that products of its columns are those of C under E⁻¹."""
+        solved: Array = blas.dtrsm(1, self._unpacked(), columns, trans_a=1, diag=1) / np.sqrt(self.pivots)[:, None]
+        return solved
+
     def append(self, forwarded: Array, pivot: float) -> None:
         """Add a row (equation 21). With its old columns e, `forwarded` is L⁻¹ e and `pivot` is eₙₙ − eᵀ E⁻¹ e."""
         count = len(self)
@@ -42,12 +47,16 @@ class Factor:
 
     def forget(self, count: int) -> None:
         """Drop the first rows and columns. With E = RᵀR, what remains is R₂₂ᵀR₂₂ + R₁₂ᵀR₁₂: one triangular QR."""
-        upper, _ = lapack.dtpttr(len(self), self._packed[: _triangle(len(self))])
+        upper = self._unpacked()
         np.fill_diagonal(upper, 1.0)
         roots = np.sqrt(self.pivots)[:, None]
         kept, dropped = upper[count:, count:] * roots[count:], upper[:count, count:] * roots[:count]
         block = min(_QR_BLOCK, len(kept))
         self._keep(lapack.dtpqrt(0, block, kept, dropped, overwrite_a=True, overwrite_b=True)[0])
+
+    def _unpacked(self) -> Array:
+        upper: Array = lapack.dtpttr(len(self), self._packed[: _triangle(len(self))])[0]
+        return upper
 
     def _keep(self, upper: Array) -> None:
         roots = upper.diagonal().copy()

@@ -8,43 +8,76 @@ from agent.models.kelm.factor import Factor
 from agent.records import Array
 
 Kernel = Callable[[Array, Array], Array]  # points (n, width) and (m, width), to (n, m)
+_BLOCK = 64  # rows of the kernel matrix worked out at once, so that the temporaries stay in the cache
 
 
 class Machine:
     """Holds at most `memory` samples. Forgetting a tenth costs little more than forgetting one, so it does that."""
 
-    def __init__(self, kernel: Kernel, points: Array, values: Array, noises: Array, memory: int) -> None:
-        """`noises` is 1/γ for each sample."""
-        self._kernel, self._memory = kernel, memory
-        self.points, self.values = points[-memory:].copy(), values[-memory:].copy()
-        matrix = kernel(self.points, self.points)
+    def __init__(
+        self, kernel: Kernel, points: Array, values: Array, noises: Array, memory: int, wild: float = np.inf
+    ) -> None:
+        """`noises` is 1/γ for each sample. A lone value more than `wild` deviations off counts as only that far off."""
+        self._kernel, self._memory, self._wild = kernel, memory, wild
+        self.points, self.values = np.array(points[-memory:], order="F"), values[-memory:].astype(np.float64)
+        matrix = np.zeros((len(self.values), len(self.values)))
+        for start in range(0, len(matrix), _BLOCK):
+            end = start + _BLOCK
+            matrix[start:end, :end] = kernel(self.points[start:end], self.points[:end])
         matrix[np.diag_indices_from(matrix)] += noises[-memory:]
-        self._factor = Factor(matrix)
-        self._forwarded = self._factor.forward(self.values)
-        self.weights = self._factor.backward(self._forwarded)
+        self.factor = Factor(matrix)
+        self._surprises = self.factor.forward(self.values)  # the paper's m: each value less what those before it said
+        self._held_back = 0.0  # of the newest value
+        self._run = 0.0  # the side on which the newest value was wild
+        for at in range(len(self.values)):
+            self._tame(at)
+        self.weights = self.factor.backward(self._surprises)
 
     def learn(self, points: Array, values: Array, noises: Array) -> None:
         for point, value, noise in zip(points, values, noises, strict=True):
             if len(self.values) >= self._memory:
                 self.forget(max(1, self._memory // 10))
             self._append(point, value, noise)
-        self.weights = self._factor.backward(self._forwarded)
+            self._tame(len(self.values) - 1)
+        self.weights = self.factor.backward(self._surprises)
 
     def forget(self, count: int) -> None:
         """Forget the oldest samples, though not all of them."""
-        self._factor.forget(count)
+        self.factor.forget(count)
         self.points, self.values = self.points[count:], self.values[count:]
-        self._forwarded = self._factor.forward(self.values)
-        self.weights = self._factor.backward(self._forwarded)
+        self._surprises = self.factor.forward(self.values)
+        self.weights = self.factor.backward(self._surprises)
 
     def predict(self, points: Array) -> Array:
         means: Array = self._kernel(points, self.points) @ self.weights
         return means
 
+    def predict_and_explain(self, points: Array) -> tuple[Array, Array]:
+        """The means, and by how much the samples lessen each point's prior variance: kᵀ E⁻¹ k."""
+        rows = self._kernel(points, self.points)
+        return rows @ self.weights, np.array([self.factor.forward(row) ** 2 @ (1 / self.factor.pivots) for row in rows])
+
     def _append(self, point: Array, value: float, noise: float) -> None:
-        self.points, self.values = np.vstack([self.points, point]), np.append(self.values, value)
+        grown = np.empty((len(self.points) + 1, len(point)), order="F")
+        grown[:-1], grown[-1] = self.points, point
+        self.points, self.values = grown, np.append(self.values, value)
         column = self._kernel(point[None], self.points)[0]
-        forwarded = self._factor.forward(column[:-1])
-        row = forwarded / self._factor.pivots
-        self._factor.append(forwarded, max(column[-1] - row @ forwarded, 0.0) + noise)
-        self._forwarded = np.append(self._forwarded, value - row @ self._forwarded)
+        forwarded = self.factor.forward(column[:-1])
+        row = forwarded / self.factor.pivots
+        self.factor.append(forwarded, max(column[-1] - row @ forwarded, 0.0) + noise)
+        self._surprises = np.append(self._surprises, value - row @ self._surprises)
+
+    def _tame(self, at: int) -> None:
+        """Only the values change, never the factor. Two in a row on one side are real, and both count in full."""
+        surprise, limit = self._surprises[at], self._wild * self.factor.pivots[at] ** 0.5
+        if abs(surprise) <= limit:
+            self._held_back = self._run = 0.0
+            return
+        if surprise * self._run > 0:
+            self.values[at - 1] += self._held_back
+            self._held_back = 0.0
+        else:
+            self._run = np.sign(surprise)
+            self._held_back = surprise - self._run * limit
+            self.values[at] -= self._held_back
+        self._surprises = self.factor.forward(self.values)

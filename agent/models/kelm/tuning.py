@@ -1,36 +1,100 @@
-"""The slow job that chooses COS-MKELM's recipe, and when it is due."""
+"""The slow job that chooses the recipes of the blend's kernel members, and when it is due."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from agent.models.baselines import Linear
 from agent.models.contract import Budget, Examples, Model
+from agent.models.kelm import evidence
+from agent.models.kelm.delays import Delay, missed_delays
+from agent.models.kelm.features import Features
+from agent.models.kelm.member import MEMORY, CosMkelm, Recipe
 from agent.models.kelm.paper import Paper
+from agent.models.kelm.prior import Prior
+from agent.models.kelm.relevance import relevance
+from agent.models.kelm.warp import Warp
 from agent.records import Array
+from agent.signals.lags import edges_within
 
 FEWEST = 5
-STEPS = 25  # the budget of a tuning that must repeat exactly
+STEPS = evidence.STEPS
+TUNED_ON = 600  # the latest results
+MOST_TAGS = 30
+MAIN, BENT, NEWEST, DRIFT = "cos_mkelm", "kelm_bent", "kelm_newest", "lab_trend"
+FINE_EDGES = (0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 23, 30, 42, 62, 90, 130, 180, 360, 720, 1440)
+_DRIFT_MEMORY = 300
+_ROUNDS = 2
+
 Preset = Literal["tuned", "paper"]
 
 
 class Tuning(Struct, frozen=True):
     preset: Preset
     relevance: Array  # (steps, tags), oldest step first, summing to 1
+    survey: Recipe  # on every tag and the usual spans
+    recipes: dict[str, Recipe]
 
     def models(self) -> dict[str, Model]:
         """The members of the blend, not yet fitted."""
-        return {"cos_mkelm": Paper()} if self.preset == "paper" else {"cos_mkelm": Paper(), "ridge": Linear()}
-
-
-def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Preset = "tuned") -> Tuning:
-    windows = np.ma.masked_invalid(examples.inputs.windows[-200:].astype(np.float64))
-    scaled = ((windows - windows.mean(axis=0)) / windows.std(axis=0)).filled(0)
-    values = examples.values[-200:]
-    strength = np.tensordot(values - values.mean(), scaled, 1) ** 2 + 1e-12
-    return Tuning(preset, strength / strength.sum())
+        if self.preset == "paper":
+            return {MAIN: Paper()}
+        return {
+            name: CosMkelm(recipe, _DRIFT_MEMORY if name == DRIFT else MEMORY, with_deviation=name in (MAIN, DRIFT))
+            for name, recipe in self.recipes.items()
+        }
 
 
 def due(learned: int, learned_at_last_tuning: int) -> bool:
+    """Each time the results have grown by a quarter, and at least every hundred."""
     return learned >= max(FEWEST, learned_at_last_tuning + min(max(3, learned_at_last_tuning // 4), 100))
+
+
+def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Preset = "tuned") -> Tuning:
+    """`budget.steps` is for each climb. Past the deadline, the members left keep their last settings."""
+    search = _Search(examples[-TUNED_ON:], budget)
+    earlier = previous.recipes if previous else {}
+    _, steps, tags = examples.inputs.windows.shape
+    prior = search.prior(np.arange(tags), edges_within(steps, FINE_EDGES))
+    survey = search.best(prior, previous.survey if previous else None)
+    if preset == "paper":
+        return Tuning(preset, relevance(survey, search.examples), survey, {})
+    prior, main = search.refined(prior, survey, earlier.get(MAIN))
+    others = {
+        BENT: replace(prior, bent=True),
+        NEWEST: search.prior(prior.features.tags, (0, 1)),
+        DRIFT: replace(search.prior(np.arange(0), (0, 1)), bent=True),
+    }
+    recipes = {MAIN: main} | {name: search.best(other, earlier.get(name)) for name, other in others.items()}
+    return Tuning(preset, relevance(main, search.examples), survey, recipes)
+
+
+@dataclass(frozen=True)
+class _Search:
+    examples: Examples
+    budget: Budget
+
+    def prior(self, tags: Array, edges: Sequence[int], delays: tuple[Delay, ...] = ()) -> Prior:
+        edges = sorted({*edges, *(edge for delay in delays for edge in (delay.near, delay.far))})
+        intervals = np.diff(np.unique(self.examples.inputs.times))
+        interval = float(np.median(intervals)) if len(intervals) else 1.0
+        features = Features.of(self.examples.inputs.windows, tags, edges)
+        return Prior(features, Warp.of(self.examples.values), interval, delays=delays)
+
+    def best(self, prior: Prior, previous: Recipe | None) -> Recipe:
+        return evidence.most_likely(prior, self.examples, previous, self.budget)
+
+    def refined(self, prior: Prior, recipe: Recipe, previous: Recipe | None) -> tuple[Prior, Recipe]:
+        """Adds spans for delays that the recipe missed, and keeps only the tags that matter most."""
+        for _ in range(_ROUNDS):
+            found = missed_delays(recipe, self.examples)
+            if not found and len(prior.features.tags) <= MOST_TAGS:
+                break
+            delays = (*prior.delays, *found)
+            shares = relevance(recipe, self.examples).sum(axis=0)
+            shares[[delay.tag for delay in delays]] = np.inf
+            prior = self.prior(np.sort(np.argsort(-shares, kind="stable")[:MOST_TAGS]), prior.features.edges, delays)
+            recipe = self.best(prior, previous)
+        return prior, recipe

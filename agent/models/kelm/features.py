@@ -1,0 +1,60 @@
+"""From windows in plant units to standardised span means with no gaps."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from agent.models.kelm.gaps import GapFiller
+from agent.records import Array
+from agent.signals.lags import span_means
+
+CLIP = 10  # deviations. A real upset goes well past 5, and is when the estimate matters most
+_FEWEST = 3
+_BATCH = 128
+
+
+class Features(Struct, frozen=True):
+    tags: Array  # which columns of a window
+    edges: tuple[int, ...]
+    centre: Array  # (spans, tags)
+    gain: Array  # (spans, tags); zero for a feature that never moved, or was hardly seen
+    filler: GapFiller
+
+    @classmethod
+    def of(cls, windows: Array, tags: Array, edges: Sequence[int]) -> Self:
+        means = _means(windows, tags, edges)
+        centre, gain = scaling(means)
+        return cls(tags, tuple(edges), centre, gain, GapFiller.of((means - centre) * gain))
+
+    def are_like(self, other: "Features") -> bool:
+        return self.edges == other.edges and np.array_equal(self.tags, other.tags)
+
+    def read(self, windows: Array) -> tuple[Array, Array | None]:
+        """(n, spans, tags), and the variance that gaps leave in each, if there are any."""
+        features = ((_means(windows, self.tags, self.edges) - self.centre) * self.gain).clip(-CLIP, CLIP)
+        if not np.isnan(features.sum()):
+            return features, None
+        features[:, self.gain == 0] = 0
+        gappy = np.isnan(features).any(axis=(1, 2))
+        unknown = np.zeros(features.shape)
+        if gappy.any():
+            features[gappy], unknown[gappy] = self.filler.fill(features[gappy])
+        return features, unknown
+
+
+def scaling(columns: Array) -> tuple[Array, Array]:
+    """The centre and gain that standardise along the first axis, gaps aside."""
+    present = ~np.isnan(columns)
+    counts = np.maximum(present.sum(axis=0), 1)
+    centre = np.where(present, columns, 0).sum(axis=0, dtype=np.float64) / counts
+    spread = np.sqrt((np.where(present, columns - centre, 0) ** 2).sum(axis=0) / counts)
+    moves = (spread > 1e-7 * abs(centre)) & (counts >= _FEWEST)  # less is float32's rounding
+    return centre, np.divide(1, spread, out=np.zeros(spread.shape), where=moves)
+
+
+def _means(windows: Array, tags: Array, edges: Sequence[int]) -> Array:
+    if len(windows) > _BATCH:
+        return np.concatenate([_means(windows[at : at + _BATCH], tags, edges) for at in range(0, len(windows), _BATCH)])
+    return span_means(windows[:, -edges[-1] :].take(tags, axis=2), edges)
