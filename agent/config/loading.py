@@ -6,6 +6,7 @@ from typing import Any
 
 from agent.config.convert import Converter
 from agent.config.settings import Config, mistakes
+from agent.config.tag_lists import read_tag_list
 from agent.errors import InputError
 from agent.tables.text import decode
 
@@ -14,13 +15,37 @@ MAX_BYTES = 20_000_000
 
 def load_config(path: Path) -> Config:
     """Raises one InputError that lists every mistake. Relative paths are taken from the file's folder."""
-    converter = Converter(path.absolute().parent)
-    config: Config = converter.convert(_document(path), Config)
-    malformed = {key for key, _ in converter.mistakes}
-    found = converter.mistakes + [(key, hint) for key, hint in mistakes(config) if key not in malformed]
+    converter, document = Converter(path.absolute().parent), _document(path)
+    homes, listed = _add_tag_lists(document, path)
+    config: Config = converter.convert(document, Config)
+    malformed = {key for key, _ in converter.mistakes} | {key for _, key, _ in listed}
+    own = converter.mistakes + [(key, hint) for key, hint in mistakes(config) if key not in malformed]
+    found = listed + [(homes.get(key.rpartition(".")[0], path), key, hint) for key, hint in own]
     if found:
-        raise InputError("\n".join(f"{path}: {key}: {hint}{'' if hint[-1] in '.?' else '.'}" for key, hint in found))
+        lines = (f"{file}: {key}: {hint}{'' if hint[-1] in '.?' else '.'}" for file, key, hint in found)
+        raise InputError("\n".join(lines))
     return config
+
+
+def _add_tag_lists(document: dict[str, Any], path: Path) -> tuple[dict[str, Path], list[tuple[Path, str, str]]]:
+    """Puts the listed tags before the file's own. Gives the list that each came from, and the lists' mistakes."""
+    plant, own = document.get("plant"), document.get("tags", {})
+    names = plant.get("tag_lists") if isinstance(plant, dict) else None
+    homes: dict[str, Path] = {}
+    found: list[tuple[Path, str, str]] = []
+    if not isinstance(names, list) or not isinstance(own, dict):
+        return homes, found
+    listed: dict[str, Any] = {}
+    for file in (path.parent / name for name in names if name and isinstance(name, str)):
+        tags, list_mistakes = read_tag_list(file)
+        found += [(file, key, hint) for key, hint in list_mistakes]
+        for tag in tags:
+            if tag in own or tag in listed:
+                found.append((file, f"tags.{tag}", f"it is also in {homes.get(f'tags.{tag}', path)}. Keep one"))
+            else:
+                homes[f"tags.{tag}"], listed[tag] = file, tags[tag]
+    document["tags"] = listed | own
+    return homes, found
 
 
 def _document(path: Path) -> dict[str, Any]:

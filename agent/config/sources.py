@@ -22,7 +22,8 @@ WIDTHS: dict[Type, int] = {"bool": 1, "int16": 1, "uint16": 1, "int32": 2, "uint
 WIDTHS |= {"int64": 4, "uint64": 4, "float64": 4}
 NODE_ID = re.compile(
     r"(?:ns=(?P<index>\d{1,5});|nsu=(?P<uri>[^;]+);)?"
-    r"(?P<id>i=\d{1,10}|s=.+|g=[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|b=[A-Za-z0-9+/=]+)"
+    r"(?P<id>i=\d{1,10}|s=(?s:.+)|g=[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|"
+    r"b=(?=.)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)"
 )
 
 _PORTS = {"modbus+tcp": 502, "modbus+rtutcp": 502, "opc.tcp": 4840}
@@ -169,6 +170,8 @@ def _source_mistakes(source: Source, reachable: bool) -> Mistakes:
         yield from _login_mistakes(source)
         return
     yield from _misplaced(source, Source(""), _OPCUA_KEYS, "an OPC UA source")
+    if source.security == "sign":
+        yield "security", "Modbus has no security. Remove it"
     if not source.is_serial:
         yield from _misplaced(source, Source(""), _SERIAL_KEYS, "a modbus+rtu source")
     if source.unit == 0 and source.scheme != "modbus+tcp":
@@ -230,13 +233,17 @@ def _register_mistakes(tag: Tag, source: Source) -> Mistakes:
         yield "table", f'a {tag.table} is one bit. Remove type and bit, or use "holding" or "input"'
     elif tag.bit is not None and (kind.startswith("float") or not 0 <= tag.bit < 16 * width):
         yield "bit", f"a {kind} has no bit {tag.bit}. Bits are those of a whole number, and count from 0"
+    if tag.order in ("CDAB", "DCBA") and tag.type is None and tag.table not in BIT_TABLES:
+        yield "type", f"missing, though the order {tag.order} is that of several registers. Add it"
+    if tag.bit is not None and tag.sentinels:
+        yield "sentinels", "one bit has no value to spare for this. Remove it"
     if width > source.max_registers > 0:
         yield "type", f"a {kind} takes {width} registers, more than the source's max_registers. Raise that"
     if "int" in kind:
         low = 0 if kind[0] == "u" else -(2 ** (16 * width - 1))
         for sentinel in tag.sentinels:
             if not (float(low) <= sentinel <= float(low + 2 ** (16 * width) - 1) and sentinel == int(sentinel)):
-                yield "sentinels", f"a {kind} is never {sentinel:g}. Give the raw value, before scale and offset"
+                yield "sentinels", f"{kind} is never {sentinel:g}. Give the raw value, before scale and offset"
 
 
 _BLANK_TAG = Tag()

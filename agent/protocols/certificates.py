@@ -1,8 +1,11 @@
 """Our OPC UA certificate and the servers' that we trust, kept in the data folder's `pki`."""
 
 import os
+import re
 import socket
+import stat
 import tempfile
+import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +22,8 @@ from agent.errors import InputError
 from agent.protocols.failures import printable
 
 YEARS = 20  # a gateway is left alone for years, and an expiry would stop it
+
+_MAKING = threading.Lock()  # two sources that start together must not each make a key
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Identity:
 def own_identity(config: Config) -> Identity:
     """Made on first use."""
     identity = Identity.of(config)
-    return identity if identity.certificate_path.exists() else make_identity(config)
+    with _MAKING:
+        return identity if identity.certificate_path.exists() else make_identity(config)
 
 
 def make_identity(config: Config) -> Identity:
@@ -54,8 +60,8 @@ def make_identity(config: Config) -> Identity:
         [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH],
         days=365 * YEARS,
     )
-    _save(identity.key_path, cert_gen.dump_private_key_as_pem(key), 0o600)
-    _save(identity.certificate_path, certificate.public_bytes(Encoding.DER), 0o644)
+    _save(identity.key_path, cert_gen.dump_private_key_as_pem(key), secret=True)
+    _save(identity.certificate_path, certificate.public_bytes(Encoding.DER))
     return identity
 
 
@@ -64,9 +70,14 @@ def pinned_path(name: str, config: Config) -> Path:
     return config.sources[name].server_certificate or default
 
 
+def is_pinned(name: str, config: Config, certificate: x509.Certificate) -> bool:
+    path = pinned_path(name, config)
+    return path.exists() and load_certificate(path) == certificate
+
+
 def pin(name: str, config: Config, certificate: x509.Certificate) -> Path:
     path = pinned_path(name, config)
-    _save(path, certificate.public_bytes(Encoding.PEM if _is_pem(path) else Encoding.DER), 0o644)
+    _save(path, certificate.public_bytes(Encoding.PEM if _is_pem(path) else Encoding.DER))
     return path
 
 
@@ -79,8 +90,9 @@ def load_certificate(path: Path) -> x509.Certificate:
         raise InputError(f"{path}: this is not a certificate. A .pem file must be PEM, and any other DER") from None
 
 
-def fingerprint(certificate: x509.Certificate) -> str:
-    return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+def has_fingerprint(certificate: x509.Certificate, text: str) -> bool:
+    digits = re.sub(r"[\s:-]", "", text).lower()
+    return any(digits == certificate.fingerprint(kind).hex() for kind in (hashes.SHA256(), hashes.SHA1()))
 
 
 def application_uri(certificate: x509.Certificate) -> str:
@@ -106,7 +118,7 @@ def described(certificate: x509.Certificate) -> dict[str, str]:
         "subject": printable(certificate.subject.rfc4514_string()),
         "uri": printable(application_uri(certificate)),
         "valid": f"{certificate.not_valid_before_utc:%Y-%m-%d} to {certificate.not_valid_after_utc:%Y-%m-%d}",
-        "sha256": fingerprint(certificate),
+        "sha256": certificate.fingerprint(hashes.SHA256()).hex(":").upper(),
         "sha1": certificate.fingerprint(hashes.SHA1()).hex(":").upper(),  # the thumbprint that most servers show
     }
 
@@ -115,26 +127,32 @@ def _is_pem(path: Path) -> bool:
     return path.suffix.lower() == ".pem"
 
 
-def _save(path: Path, content: bytes, mode: int) -> None:
+def _save(path: Path, content: bytes, secret: bool = False) -> None:
     _make_folder(path.parent)
+    # An installed gateway's folders are setgid, to share them with the group that may run its commands.
+    shared = path.parent.stat().st_mode & stat.S_ISGID
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)
         file.flush()
-        os.fchmod(file.fileno(), mode)
-        _give_to_owner(file.fileno(), path.parent)
+        _hand_over(file.fileno(), path.parent, (0o640 if shared else 0o600) if secret else 0o644)
         os.fsync(file.fileno())
     Path(file.name).replace(path)
 
 
 def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(0o750, exist_ok=True)
-        _give_to_owner(folder, folder.parent)
+    if folder.is_dir():
+        return
+    _make_folder(folder.parent)
+    folder.mkdir(exist_ok=True)
+    made = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        _hand_over(made, folder.parent, 0o2770 if folder.parent.stat().st_mode & stat.S_ISGID else 0o750)
+    finally:
+        os.close(made)
 
 
-def _give_to_owner(made: Path | int, folder: Path) -> None:
+def _hand_over(descriptor: int, folder: Path, mode: int) -> None:
     """What root makes while commissioning must be readable by the gateway's own user."""
     if os.geteuid() == 0:
-        owner = folder.stat()
-        os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))
+        os.fchown(descriptor, folder.stat().st_uid, folder.stat().st_gid)
+    os.fchmod(descriptor, mode)

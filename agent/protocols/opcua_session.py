@@ -53,9 +53,12 @@ async def opcua_session(name: str, config: Config) -> AsyncIterator[Client]:
     """A fresh client for the source `name`. Raises LinkError; wrap later calls in `explained` for the same."""
     source = config.sources[name]
     client = _client(source)
-    with explained(source):
-        await _secure(client, name, config)
-        await _log_in(client, source)
+    try:
+        with explained(source):
+            await _secure(client, name, config)
+            await _log_in(client, source)
+    except InputError as error:
+        raise LinkError("settings", str(error)) from None
     try:
         with explained(source):
             await _connect(client, source)
@@ -81,8 +84,6 @@ def explained(source: Source) -> Iterator[None]:
         raise LinkError("unreachable", f"cannot reach {source.url}: {cause(error)}") from None
     except ua.UaError as error:
         raise LinkError("garbled", f"{source.url}: {printable(error)}") from None
-    except InputError as error:
-        raise LinkError("settings", str(error)) from None
 
 
 def resolve(node: str, namespaces: Sequence[str]) -> ua.NodeId | None:
@@ -164,7 +165,7 @@ def _check_theirs(theirs: x509.Certificate, endpoint: ua.EndpointDescription, na
     uri, claimed = certificates.application_uri(theirs), endpoint.Server.ApplicationUri
     if not path.exists():
         problem = f"is not trusted yet. Check its fingerprint, and {mend}"
-    elif certificates.load_certificate(path) != theirs:
+    elif not certificates.is_pinned(name, config, theirs):
         problem = f"is not the one that was trusted. If it was renewed, {mend}"
     elif dated := certificates.out_of_date(theirs):
         problem = f"{dated}. Renew it on the server, then {mend}"
@@ -190,7 +191,7 @@ async def _log_in(client: Client, source: Source) -> None:
 async def _connect(client: Client, source: Source) -> None:
     try:
         await client.connect()
-    except (TimeoutError, ConnectionError) as error:
+    except (TimeoutError, ConnectionError, AssertionError) as error:  # the library asserts that a channel is granted
         if source.security == "none" or isinstance(error, ConnectionRefusedError):
             raise
         # It listed its endpoints a moment ago. Many servers turn a stranger away without saying why.

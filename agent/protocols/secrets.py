@@ -6,18 +6,12 @@ from pathlib import Path
 from agent.errors import InputError
 
 MAX_BYTES = 4096
+CREDENTIALS = Path("/etc/plantgate/credentials")
 
 
 def read_secret(file: Path | None, credential: str | None) -> str | None:
     """From a file, or from a systemd credential. None when neither is named."""
-    if credential:
-        folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder:
-            raise InputError(
-                f'the credential "{credential}" was not passed. Add LoadCredential={credential}:FILE to the unit, '
-                "or set CREDENTIALS_DIRECTORY to the folder that holds it"
-            )
-        file = Path(folder, credential)
+    file = _credential(credential) if credential else file
     if file is None:
         return None
     try:
@@ -27,3 +21,16 @@ def read_secret(file: Path | None, credential: str | None) -> str | None:
         raise InputError(f"{file}: {error.strerror}. It should hold the password, and be readable by us") from None
     except UnicodeError:
         raise InputError(f"{file}: this is not UTF-8 text. Save the password again") from None
+
+
+def _credential(name: str) -> Path:
+    """Our unit passes a whole folder, whose files systemd renames. A command run by root reads the folder itself."""
+    passed = os.environ.get("CREDENTIALS_DIRECTORY")
+    places = [Path(passed, name), Path(passed, f"plantgate_{name}")] if passed else [CREDENTIALS / name]
+    for place in places:
+        if os.access(place, os.F_OK):
+            return place
+    raise InputError(
+        f'there is no credential "{name}". Put the password in {CREDENTIALS / name} and restart the service. '
+        "Only root's commands can read it there"
+    )

@@ -68,12 +68,10 @@ async def opcua_device(
             now = ua.StatusCodes.BadNodeIdUnknown if column in missing else now
             if shown.get(column) != now:
                 shown[column] = now
-                good = isinstance(now, float)
-                value = (
-                    ua.DataValue(ua.Variant(now, ua.VariantType.Float))
-                    if good
-                    else ua.DataValue(None, ua.StatusCode(now))
-                )
+                if isinstance(now, float):
+                    value = ua.DataValue(ua.Variant(now, ua.VariantType.Float))
+                else:
+                    value = ua.DataValue(None, ua.StatusCode(ua.UInt32(now)))
                 await server.write_attribute_value(node, value)
 
     await refresh()

@@ -17,7 +17,7 @@ from agent.sources.reader import Faults
 
 _NAMES = {"Boolean": "bool", "SByte": "int16", "Byte": "uint16", "Float": "float32", "Double": "float64"}
 _NAMES |= {name: name.lower() for name in ("Int16", "UInt16", "Int32", "UInt32", "Int64", "UInt64")}
-_TYPES = {ua.VariantType[name]: kind for name, kind in _NAMES.items()}
+NUMBER_TYPES = {ua.VariantType[name]: kind for name, kind in _NAMES.items()}
 _NOT_GOOD = 0xC0000000  # the severity bits of a status code
 _NO_NAMESPACE = Reason("unknown_node", "the server does not have this namespace. `plantgate browse` lists its nodes")
 
@@ -58,8 +58,8 @@ class OpcUaReader:
             status, variant = value.StatusCode, value.Value
             if status is not None and status.value & _NOT_GOOD:
                 faults[column] = _status_fault(status)
-            elif variant is not None and isinstance(variant.Value, float | int) and variant.VariantType in _TYPES:
-                raw[column], types[column] = variant.Value, _TYPES[variant.VariantType]
+            elif variant is not None and isinstance(variant.Value, float | int) and variant.VariantType in NUMBER_TYPES:
+                raw[column], types[column] = variant.Value, NUMBER_TYPES[variant.VariantType]
             else:
                 faults[column] = Reason("not_a_number", f"the node holds {_content(variant)}, not a number")
         if tuple(types) != self.types:

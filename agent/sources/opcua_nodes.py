@@ -18,7 +18,7 @@ _TOO_LARGE = {
 
 async def operation_limit(client: Client, name: str, ours: int) -> int:
     """The lower of our limit and the server's, which it may not state."""
-    node = ua.NodeId(getattr(ua.ObjectIds, f"Server_ServerCapabilities_OperationLimits_{name}"))
+    node = getattr(ua.NodeIds, f"Server_ServerCapabilities_OperationLimits_{name}")
     theirs = await plain_value(client, node)
     return min(ours, theirs) if isinstance(theirs, int) and theirs > 0 else ours
 
@@ -41,7 +41,7 @@ class Nodes:
         """A server that is starting up may add a namespace long after it accepts connections."""
         if len(self.items) == len(self._names):
             return
-        namespaces = await plain_value(self.client, ua.NodeId(ua.ObjectIds.Server_NamespaceArray)) or []
+        namespaces = await plain_value(self.client, ua.NodeIds.Server_NamespaceArray) or []
         if namespaces != self._namespaces:
             self._namespaces = namespaces
             found = enumerate(resolve(name, namespaces) for name in self._names)

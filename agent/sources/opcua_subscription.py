@@ -43,7 +43,7 @@ class Subscription:
 
     async def values(self) -> dict[int, ua.DataValue]:
         """A value that does not change stays good for as long as the server shows that it is alive."""
-        state = await plain_value(self._nodes.client, ua.NodeId(ua.ObjectIds.Server_ServerStatus_State))
+        state = await plain_value(self._nodes.client, ua.NodeIds.Server_ServerStatus_State)
         if state not in (ua.ServerState.Running, None):
             self._broken = "the server says that it is not running"
         elif time.monotonic() - self._heard_at > self._patience:

@@ -27,6 +27,7 @@ async def poll(name: str, config: Config, clock: Clock, deliver: Callable[[Scan]
     changes, backoff, delivering = ChangeLog(), _Backoff(int(MAX_BACKOFF / every)), True
     async with open_reader(name, tags, config) as reader, aclosing(_periods(every, clock)) as periods:
         scanner = Scanner(name, tags, reader, clock)
+        await asyncio.sleep(0)  # other sources are importing their libraries, which must not run down a time-out
         async for missed in periods:
             reason = backoff.resting()
             scan = scanner.gap(reason) if reason else backoff.after(await scanner.scan())

@@ -1,15 +1,19 @@
 """Reads each tag once."""
 
 import asyncio
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack
 
+import numpy as np
 from msgspec import Struct, structs
 
 from agent.config import Config
-from agent.config.sources import tags_of
+from agent.config.formula import Formula
+from agent.config.sources import Tag, tags_of
 from agent.records import Scan, Status
 from agent.sources.reader import open_reader
-from agent.sources.scanner import Scanner
+from agent.sources.scanner import Scanner, implausible
 
 
 class ProbedTag(Struct, frozen=True):
@@ -18,7 +22,7 @@ class ProbedTag(Struct, frozen=True):
     reason: str | None
     code: str | None
     units: str
-    source: str
+    source: str | None  # None for a formula
 
 
 class ProbedSource(Struct, frozen=True):
@@ -38,22 +42,48 @@ class Probe(Struct, frozen=True):
 
 
 async def probe(config: Config, only: Collection[str] = ()) -> Probe:
-    """All sources at once. Tags that no device gives (formulas, lab tags) are left out."""
-    wanted = {
-        name: tag for name, tag in config.tags.items() if tag.source in config.sources and (not only or name in only)
-    }
+    """All sources at once. Tags that no device gives, and formulas of them, are left out."""
+    wanted = _readable(config, only or config.tags)
     sources = {name: structs.replace(source, subscribe=False) for name, source in config.sources.items()}
     config = structs.replace(config, sources=sources, tags=wanted)
     used = {tag.source for tag in wanted.values()}
-    scans = await asyncio.gather(*(_scan_once(name, config) for name in sources if name in used))
+    scans = await _scan_once([name for name in sources if name in used], config)
     tags = {name: tag for scan in scans for name, tag in _probed_tags(scan, config).items()}
+    for name, tag in wanted.items():
+        if tag.formula:
+            tags[name] = _derived(Formula(tag.formula), tag, tags)
     return Probe({name: tags[name] for name in wanted}, {scan.source: _probed_source(scan, config) for scan in scans})
 
 
-async def _scan_once(name: str, config: Config) -> Scan:
-    tags = tags_of(name, config.tags)
-    async with open_reader(name, tags, config) as reader:
-        return await Scanner(name, tags, reader, config.clock).scan()
+def _readable(config: Config, names: Collection[str]) -> dict[str, Tag]:
+    """Those named, and those that their formulas use."""
+    needs = {name: {name} for name, tag in config.tags.items() if tag.source in config.sources}
+    for name, tag in config.tags.items():
+        if tag.formula and all(part in needs for part in Formula(tag.formula).tags):
+            needs[name] = {name}.union(*(needs[part] for part in Formula(tag.formula).tags))
+    needed = {part for name in names for part in needs.get(name, ())}
+    return {name: tag for name, tag in config.tags.items() if name in needed}
+
+
+def _derived(formula: Formula, tag: Tag, tags: Mapping[str, ProbedTag]) -> ProbedTag:
+    if bad := [part for part in formula.tags if tags[part].value is None]:
+        return ProbedTag(None, "bad", f"it needs {', '.join(bad)}", "bad_input", tag.units, None)
+    value = float(formula({part: np.array([tags[part].value]) for part in formula.tags})[0])
+    low, high = tag.range or (-math.inf, math.inf)
+    if low <= value <= high:
+        return ProbedTag(value, "good", None, None, tag.units, None)
+    reason = implausible(value, tag)
+    return ProbedTag(None, "bad", reason.text, reason.code, tag.units, None)
+
+
+async def _scan_once(names: list[str], config: Config) -> list[Scan]:
+    async with AsyncExitStack() as readers:
+        scanners = []
+        for name in names:
+            tags = tags_of(name, config.tags)
+            reader = await readers.enter_async_context(open_reader(name, tags, config))
+            scanners.append(Scanner(name, tags, reader, config.clock))
+        return await asyncio.gather(*(scanner.scan() for scanner in scanners))
 
 
 def _probed_tags(scan: Scan, config: Config) -> dict[str, ProbedTag]:

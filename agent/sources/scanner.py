@@ -47,7 +47,7 @@ class Scanner:
         now = self._clock.now()
         if self._reader.types is not self._layout.types:
             self._layout = replace(self._layout, types=self._reader.types)
-        faults = self._implausible(raw) | faults
+        faults = self._screen(raw) | faults
         raw[list(faults)] = np.nan
         named = {self._layout.tags[column]: reason for column, reason in faults.items()}
         return Scan(self._name, now, self._layout, raw, named, took=time.monotonic() - started)
@@ -57,18 +57,18 @@ class Scanner:
             self._name, self._clock.now(), self._layout, np.full(len(self._tags), np.nan), {}, reason, took=took
         )
 
-    def _implausible(self, raw: Array) -> Faults:
+    def _screen(self, raw: Array) -> Faults:
         with np.errstate(over="ignore", invalid="ignore"):
             values = raw * self._layout.scales + self._layout.offsets
         sound = np.isfinite(values) & (values >= self._low) & (values <= self._high)
-        faults = {column: _outside(values[column], self._tags[column]) for column in np.flatnonzero(~sound).tolist()}
+        faults = {column: implausible(values[column], self._tags[column]) for column in np.flatnonzero(~sound).tolist()}
         watched = raw[self._sentinel_columns]
         for column in self._sentinel_columns[(watched == self._sentinels) | (watched == self._narrow_sentinels)]:
             faults[int(column)] = Reason("sentinel", f"the device gives {raw[column]:g}, its sentinel for no reading")
         return faults
 
 
-def _outside(value: float, tag: Tag) -> Reason:
+def implausible(value: float, tag: Tag) -> Reason:
     if tag.range and math.isfinite(value):
         return Reason("out_of_range", f"{value:g} is outside its range, {tag.range[0]:g} to {tag.range[1]:g}")
-    return Reason("not_finite", f"the device gives {'NaN' if math.isnan(value) else 'infinity'}, not a finite number")
+    return Reason("not_finite", f"it is {'NaN' if math.isnan(value) else 'infinity'}, not a finite number")

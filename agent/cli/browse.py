@@ -1,0 +1,62 @@
+"""`plantgate browse`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agent.cli.options import config_option, json_option, print_json
+
+if TYPE_CHECKING:
+    from agent.sources.browsing import Found
+
+
+@click.command()
+@click.argument("source", required=False)
+@click.option("--node", default="i=85", metavar="ID", help="List what is below this node. Default: the Objects folder.")
+@click.option("--depth", type=click.IntRange(1, 100), default=20, show_default=True, help="How many levels down.")
+@click.option("--match", default="", metavar="TEXT", help="List only nodes with this in their path.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a new CSV tag list instead.")
+@config_option
+@json_option
+def browse(
+    source: str | None, node: str, depth: int, match: str, out: Path | None, config_path: Path, as_json: bool
+) -> None:
+    """List an OPC UA source's numbers as tags, ready to paste into the config."""
+    import asyncio
+
+    from agent.config import load_config
+    from agent.config.sources import node_mistakes
+    from agent.errors import InputError
+    from agent.sources import browsing
+    from agent.sources.choosing import opcua_source
+
+    for key, hint in node_mistakes("--node", node):
+        raise InputError(f"{key}: {hint}.")
+    if out and out.exists():
+        raise InputError(f"{out} exists, and may hold your edits. Name another file.")
+    config = load_config(config_path)
+    source = opcua_source(source, config)
+    found = asyncio.run(browsing.browse(source, config, node, depth, match))
+    new = [tag for tag in found if not tag.configured]
+    if out:
+        from agent.tables.writing import write_csv
+
+        rows = [(tag.name, source, tag.node, tag.units, tag.path) for tag in new]
+        write_csv(out, ("name", "source", "node", "units", "description"), rows)
+    if as_json:
+        print_json(found)
+        return
+    if not out:
+        click.echo("".join(_pasteable(tag, source) for tag in new), nl=False)
+    click.echo(f"Found {len(found):,}, of which the config has {len(found) - len(new):,} already.", err=True)
+
+
+def _pasteable(tag: "Found", source: str) -> str:
+    import tomli_w
+
+    from agent.protocols.failures import printable
+
+    keys = {"source": source, "node": tag.node} | ({"units": tag.units} if tag.units else {})
+    now = "bad" if tag.value is None else f"{tag.value:g}"
+    return f"# {printable(tag.path)}: {now}\n{tomli_w.dumps({'tags': {tag.name: keys}})}\n"

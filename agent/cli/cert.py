@@ -1,0 +1,75 @@
+"""`plantgate cert`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from agent.cli.options import config_option, json_option, print_json
+from agent.errors import InputError, PlantgateError
+
+
+@click.group()
+def cert() -> None:
+    """Make our OPC UA certificate, and show and trust a server's."""
+
+
+@cert.command()
+@click.option("--replace", is_flag=True, help="Replace the one that there is. Servers must then trust the new one.")
+@config_option
+def new(replace: bool, config_path: Path) -> None:
+    """Make our certificate and its key."""
+    from agent.config import load_config
+    from agent.protocols.certificates import Identity, described, make_identity
+
+    config = load_config(config_path)
+    if (path := Identity.of(config).certificate_path).exists() and not replace:
+        raise InputError(f"{path} exists, and servers may trust it. To make another, pass --replace.")
+    _print({"file": path} | described(make_identity(config).certificate))
+    click.echo("Trust this file on each OPC UA server.")
+
+
+@cert.command()
+@click.argument("source", required=False)
+@config_option
+@json_option
+def show(source: str | None, config_path: Path, as_json: bool) -> None:
+    """Show our certificate, made if need be, or the one that SOURCE presents."""
+    from agent.config import load_config
+    from agent.protocols.certificates import described, is_pinned, own_identity
+    from agent.sources.trusting import presented
+
+    config = load_config(config_path)
+    facts: dict[str, object]
+    if source:
+        theirs = presented(source, config)
+        facts = {**described(theirs), "trusted": is_pinned(source, config, theirs)}
+    else:
+        ours = own_identity(config)
+        facts = {"file": str(ours.certificate_path), **described(ours.certificate)}
+    (print_json if as_json else _print)(facts)
+
+
+@cert.command()
+@click.argument("source")
+@click.option("--fingerprint", metavar="HEX", help="Trust it without asking, if this is its SHA-256 or SHA-1.")
+@config_option
+def trust(source: str, fingerprint: str | None, config_path: Path) -> None:
+    """Trust the certificate that SOURCE presents, and no other."""
+    from agent.config import load_config
+    from agent.protocols.certificates import described, has_fingerprint, pin
+    from agent.sources.trusting import presented
+
+    config = load_config(config_path)
+    theirs = presented(source, config)
+    _print(described(theirs))
+    if fingerprint is None:
+        click.confirm("Does the server itself show this fingerprint?", abort=True)
+    elif not has_fingerprint(theirs, fingerprint):
+        raise PlantgateError("That is not this certificate's fingerprint, so it was not trusted. Check the url.")
+    click.echo(f"Trusted, and kept as {pin(source, config, theirs)}.")
+
+
+def _print(facts: Mapping[str, object]) -> None:
+    for name, fact in facts.items():
+        click.echo(f"{name:8} {('no', 'yes')[fact] if isinstance(fact, bool) else fact}")

@@ -1,0 +1,97 @@
+"""`plantgate simulate`."""
+
+import functools
+import math
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agent.cli.files import file_options
+from agent.cli.options import DURATION
+from agent.errors import InputError
+from agent.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from agent.simulator.plants import Plant
+
+MAX_SPEED = 100_000
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_RECORD = click.Path(exists=True, path_type=Path)
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--process", type=_RECORD, multiple=True, help="Play this record instead of the kiln.")
+@click.option("--lab", type=_RECORD, multiple=True, help="The record's lab results.")
+@click.option("--from", "start", metavar="TIME", help="Begin the record here.")
+@click.option("--speed", type=float, default=1, show_default=True, help="Plant seconds in a real second.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Which kiln.")
+@click.option("--protocols", type=click.Choice(["both", "modbus", "opcua"]), default="both", show_default=True)
+@click.option("--modbus-port", type=_PORT, default=5020, show_default=True, help="0 takes a free one.")
+@click.option("--opcua-port", type=_PORT, default=4840, show_default=True, help="0 takes a free one.")
+@click.option("--write-config", type=_FILE, help="Write the config of a gateway for this run, on the same clock.")
+@click.option("--data-dir", type=click.Path(file_okay=False, path_type=Path), help="That gateway's; it must be empty.")
+@click.option("--enter-lab/--no-enter-lab", default=True, help="Enter each lab result with that gateway. Default: yes.")
+@click.option("--fault", "faults", metavar="KIND:SUBJECT[@AFTER[+LASTS]]", multiple=True, help="As frozen:feed@2h+1h.")
+@click.option("--wait", type=DURATION, default="0s", help="Real time before the plant starts, to start the gateway in.")
+@click.option("--for", "seconds", type=click.FloatRange(0), metavar="SECONDS", help="End after this much real time.")
+@file_options
+def simulate(
+    process: tuple[Path, ...],
+    lab: tuple[Path, ...],
+    start: str | None,
+    seed: int,
+    write_config: Path | None,
+    data_dir: Path | None,
+    enter_lab: bool,
+    faults: tuple[str, ...],
+    seconds: float | None,
+    options: ReadOptions,
+    speed: float,
+    **servers: Any,
+) -> None:
+    """Play a kiln, or a recorded plant, on real Modbus and OPC UA servers on this machine only."""
+    import asyncio
+
+    from agent.simulator import running
+    from agent.simulator.faults import Fault
+    from agent.simulator.serving import serving
+
+    if not 0 < speed <= MAX_SPEED:
+        raise InputError(f"--speed must be above 0, and at most {MAX_SPEED:,}.")
+    if not process and (lab or start):
+        raise InputError("--lab and --from belong to a record. Pass --process too.")
+    if data_dir and not write_config:
+        raise InputError("--data-dir goes into the gateway's config. Pass --write-config too.")
+    files = (write_config, running.fresh_data_dir(write_config, data_dir)) if write_config else None
+    plant = _record(process, lab, start, options) if process else _kiln(seed)
+    serve = functools.partial(serving, plant, speed, faults=[Fault.parse(f, plant.tags) for f in faults], **servers)
+    asyncio.run(running.run(serve, files, enter_lab, seconds, click.echo))
+
+
+def _kiln(seed: int) -> "Plant":
+    from agent.simulator.kiln import Kiln
+    from agent.simulator.plants import kiln_plant
+
+    now = math.floor(time.time())
+    kiln = Kiln(seed, start=now - now % 3600)
+    kiln.advance(now)
+    return kiln_plant(kiln)
+
+
+def _record(process: tuple[Path, ...], lab: tuple[Path, ...], start: str | None, options: ReadOptions) -> "Plant":
+    from agent.clock import iso
+    from agent.config.values import zone_named
+    from agent.simulator.plants import recorded_plant
+    from agent.tables.plant import read_plant
+    from agent.tables.process import read_process
+    from agent.tables.typed import parse_time
+
+    table, results = read_plant(process, lab, options) if lab else (read_process(process, options), None)
+    begin = parse_time(start, zone_named(options.timezone or "UTC"), table.last) if start else None
+    if begin is not None and not table.first - table.period <= begin < table.last:
+        raise InputError(f"--from: the record runs from {iso(table.first)} to {iso(table.last)}. Name a time in it.")
+    return recorded_plant(table, results.results if results else (), begin)

@@ -1,0 +1,88 @@
+"""Tags from spreadsheets: a row for each, and a column for each key."""
+
+import difflib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agent.config.sources import Tag
+from agent.errors import InputError
+
+_NOTES = ("description", "comment", "notes")
+_COLUMNS = ("name", "low", "high", *(key for key in Tag.__struct_fields__ if key != "range"), *_NOTES)
+
+
+def read_tag_list(path: Path) -> tuple[dict[str, dict[str, Any]], list[tuple[str, str]]]:
+    """Each tag's keys as TOML would give them, and the mistakes, each with its key."""
+    from agent.tables.rows import read_rows
+
+    try:
+        rows = [{(column or "").lower(): cell for column, cell in row.items()} for row in read_rows(path)]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. It is named in plant.tag_lists.") from None
+    if mistakes := _header_mistakes(rows):
+        return {}, mistakes
+    tags: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        cells = {column: cell for column, cell in row.items() if cell and column not in _NOTES}
+        if name := cells.pop("name", ""):
+            if name in tags:
+                mistakes.append((f"tags.{name}", "it has two rows. Remove or rename one"))
+            tags[name] = _keys(cells, name, mistakes)
+        elif cells:
+            mistakes.append(("name", f"it is empty in the row with {', '.join(cells.values())}. Fill it in"))
+    return tags, mistakes
+
+
+def _header_mistakes(rows: list[dict[str, str]]) -> list[tuple[str, str]]:
+    if not rows or "name" not in rows[0]:
+        return [("name", "a tag list needs this column in its first row, and then a row for each tag")]
+    mistakes = []
+    for column in rows[0]:
+        if column not in _COLUMNS and any(row.get(column) for row in rows):
+            near = difflib.get_close_matches(column, _COLUMNS, 1)
+            hint = f'Did you mean "{near[0]}"?' if near else f"The columns are {', '.join(_COLUMNS)}"
+            mistakes.append((column or "a column with no name", f"unknown column. {hint}"))
+    return mistakes
+
+
+def _keys(cells: dict[str, str], name: str, mistakes: list[tuple[str, str]]) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for column, cell in cells.items():
+        try:
+            keys[column] = _PARSERS.get(column, str)(cell)
+        except ValueError as error:
+            mistakes.append((f"tags.{name}.{column}", str(error)))
+    if "low" in keys or "high" in keys:
+        keys["range"] = [keys.pop("low", float("-inf")), keys.pop("high", float("inf"))]
+    return keys
+
+
+def _whole(cell: str) -> int:
+    if match := re.fullmatch(r"([0-9]{1,9})(?:\.0)?|0[xX]([0-9A-Fa-f]{1,8})", cell):
+        return int(match[1]) if match[1] else int(match[2], 16)
+    raise ValueError(f'"{cell}" is not a whole number. Write it as 100 or 0x64')
+
+
+def _number(cell: str) -> float:
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+        raise ValueError(f'"{cell}" may mean {cell.replace(",", "")} or {cell.replace(",", ".")}. Write one of those')
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise ValueError(f'"{cell}" is not a number. Between several, put |') from None
+
+
+def _several(cell: str) -> list[str]:
+    return [part.strip() for part in cell.split("|")]
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("address", "bit"), _whole),
+    **dict.fromkeys(("scale", "offset", "low", "high"), _number),
+    **dict.fromkeys(("table", "type"), str.lower),
+    "order": str.upper,
+    "aliases": _several,
+    "sentinels": lambda cell: [_number(part) for part in _several(cell)],
+}

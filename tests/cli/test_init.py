@@ -1,0 +1,57 @@
+"""The sample config is sound, and is a reference to every key."""
+
+import re
+import typing
+
+import msgspec
+from click.testing import CliRunner
+
+from agent.cli import plantgate
+from agent.config import Config, load_config
+from agent.config.outputs import Outputs
+from agent.config.settings import Simulation
+from agent.config.values import Section
+
+
+def sample():
+    return CliRunner().invoke(plantgate, ["init", "-"]).output
+
+
+def keys_of(kind):
+    if isinstance(kind, type) and issubclass(kind, Section) and kind is not Simulation:
+        for field in msgspec.structs.fields(kind):
+            yield field.encode_name
+            yield from keys_of(field.type)
+    for part in typing.get_args(kind):
+        yield from keys_of(part)
+
+
+def test_init_writes_a_sound_config_and_never_over_another(tmp_path):
+    path = tmp_path / "etc" / "plantgate.toml"
+    assert CliRunner().invoke(plantgate, ["init", "--config", str(path)]).exit_code == 0
+    assert list(load_config(path).targets) == ["free_lime"]
+    path.write_text("mine")
+    assert "exists" in str(CliRunner().invoke(plantgate, ["init", str(path)]).exception)
+    assert path.read_text() == "mine"
+
+
+def test_the_sample_names_every_key():
+    named = set(re.findall(r"(\w+)(?= = |[.\]])", sample()))
+    assert set(keys_of(Config)) - named <= {"simulation", *([] if Outputs.__struct_fields__ else ["outputs"])}
+
+
+def test_the_defaults_that_the_sample_shows_are_the_real_ones(tmp_path):
+    (path := tmp_path / "plantgate.toml").write_text(sample())
+    plain = load_config(path)
+    paragraphs = [
+        text if re.search(r"^# \[", text, re.M) else re.sub(r"^# (?!.*e\.g\.)(\w+ = )", r"\1", text, flags=re.M)
+        for text in sample().split("\n\n")
+    ]
+    path.write_text("\n\n".join(paragraphs))
+    assert path.read_text() != sample() and load_config(path) == plain
+
+
+def test_the_samples_examples_are_sound(tmp_path):
+    (tmp_path / "tags.csv").write_text("name,source,address\nlisted,plc,9\n")
+    (path := tmp_path / "plantgate.toml").write_text(re.sub(r"^# (\w+ = |\[)", r"\1", sample(), flags=re.M))
+    assert "listed" in load_config(path).tags
