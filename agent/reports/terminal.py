@@ -7,7 +7,6 @@ from rich.table import Table
 from rich.text import Text
 
 from agent.clock import spoken
-from agent.engine.view import BASELINES
 from agent.reports import phrases
 from agent.reports.overview import Overview, TargetState
 from agent.reports.wording import model_name, number, percent, printable, specification
@@ -109,8 +108,8 @@ def _gateway(overview: Overview) -> Iterator[Row]:
 
 
 def _blend(target: TargetState) -> str:
-    models = (each for each in target.models if each.weight >= 0.005 or each.name not in BASELINES)
-    return ", ".join(f"{model_name(each.name)} {percent(each.weight)}" for each in models)
+    models = sorted((each for each in target.models if each.weight >= 0.005), key=lambda each: -each.weight)
+    return " · ".join(f"{model_name(each.name)} {percent(each.weight)}" for each in models)
 
 
 def _listed(label: str, lines: Sequence[Text]) -> Iterator[Row]:

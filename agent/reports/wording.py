@@ -7,7 +7,9 @@ _MODELS = {
     "last_lab": "last lab result",
     "linear": "linear model",
     "cos_mkelm": "COS-MKELM",
-    "mofa": "RBF network",
+    "kelm_bent": "COS-MKELM, bent scale",
+    "kelm_newest": "COS-MKELM, newest bin",
+    "lab_trend": "lab trend",
     "rbf": "RBF network",
     "tcn": "TCN",
 }

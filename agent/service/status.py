@@ -67,7 +67,7 @@ def _filled(blank: Overview, config: Config, reader: Reader, snapshot: Snapshot)
         alarms=tuple(shown.ActiveAlarm(each.code, each.subject, _moment(each.time), each.text) for each in alarms),
         sources=blank.sources | {name: _source(each, vitals.missed.get(name, 0)) for name, each in healths.items()},
         bad_tags={tag: why for each in faults for tag, why in each.items()},
-        designer=_designer(reader, vitals),
+        designer=_designer(config, reader, vitals),
         disk=shown.DiskState(disk.used, disk.cap, disk.free, disk.low, _maybe(disk.last_backup)),
         problems=(*problems, *(f"The output {name} is down: {why}" for name, why in vitals.outputs.items())),
     )
@@ -135,8 +135,9 @@ def _source(health: SourceHealth, missed: int) -> shown.SourceState:
     return shown.SourceState("down" if health.down else "up", health.down, since, health.tags, health.bad, missed)
 
 
-def _designer(reader: Reader, vitals: Vitals) -> shown.DesignerState:
-    run = next((run for run in reader.runs(200) if run.kind == "design"), None)
+def _designer(config: Config, reader: Reader, vitals: Vitals) -> shown.DesignerState:
+    runs = [run for target in config.targets for run in reader.runs(1, ("design", target))]
+    run = max(runs, key=lambda run: run.started, default=None)
     last = (
         shown.Run(run.target, _moment(run.started), run.ended - run.started, run.outcome, run.detail) if run else None
     )

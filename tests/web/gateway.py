@@ -89,7 +89,7 @@ def build(folder):
     with Service.open(config) as service:
         for hours in (12, 30):
             play(service, kiln, START + hours * 3600)
-            work(service, "tune", 15)
+            work(service, "tune", 3)
         work(service, "design", 2)
         play(service, kiln, NOW - BIN)
     Users(config.plant.data_dir).set(USER, PASSWORD)
