@@ -11,9 +11,10 @@ from agent.models.contract import Prediction
 from agent.models.kelm.tuning import BENT, DRIFT, MAIN, NEWEST
 from agent.records import Array
 
-MEMORY = 60  # results
+MEMORY = 100  # results
 PROBATION = 5  # scored results, before a model has any weight
-_POWER = 3
+_POWER = 9  # of the squared error, approached as results gather
+_HALF_SURE = 25  # results
 _UPSET = 4  # times the usual squared error, where a result's say is halved
 _TINY = 1e-100
 _WITHOUT_TAGS = DRIFT, LAST_LAB
@@ -23,6 +24,7 @@ _FILLING_GAPS = MAIN, BENT, NEWEST
 @dataclass(frozen=True)
 class Blend:
     losses: dict[str, float]  # each model's recent squared error
+    power: float = 0.0
     usual_spread: float = 0.0
     variance: float = 0.0  # of the recent results
 
@@ -34,19 +36,19 @@ class Blend:
         if not squares:
             return cls({})
         published = (record.estimates - record.values) ** 2 + _TINY
-        typical = np.median([np.where(np.isnan(column), published, column) for column in squares.values()], axis=0)
-        say = _say(typical + _TINY)
+        say = _say(published)
         usual = np.average(published, weights=say)
         losses = {
             name: float(usual * np.nansum(say * column) / (say @ (published * np.isfinite(column))) + _TINY)
             for name, column in squares.items()
         }
-        return cls(losses, float(np.median(record.spreads[-MEMORY:])), float(record.values[-MEMORY:].var()))
+        power = float(_POWER * say.sum() / (say.sum() + _HALF_SURE))
+        return cls(losses, power, float(np.median(record.spreads[-MEMORY:])), float(record.values[-MEMORY:].var()))
 
     @property
     def weights(self) -> dict[str, float]:
         """While every sensor is healthy."""
-        return _weights(self.losses)
+        return _weights(self.losses, self.power)
 
     def combine(self, predictions: Mapping[str, Prediction], lost: float) -> Prediction:
         """The estimate and its spread. `lost` is the share of relevance whose tags are missing or frozen."""
@@ -58,7 +60,7 @@ class Blend:
             added = max(float(np.mean(doubt**2)) - self.usual_spread**2, 0)
             losses = {name: loss + self._handicap(name, added, lost) for name, loss in losses.items()}
         mean, variance = np.zeros(len(doubt)), np.zeros(len(doubt))
-        for name, weight in _weights(losses).items():
+        for name, weight in _weights(losses, self.power).items():
             prediction = predictions[name]
             mean += weight * prediction.mean
             variance += weight * (doubt if prediction.deviation is None else prediction.deviation) ** 2
@@ -72,15 +74,15 @@ class Blend:
 
 
 def _say(squares: Array) -> Array:
-    """How much each result counts: old ones fade, and one upset that every model missed must not decide alone."""
+    """How much each result counts: old ones fade, and one upset must not decide alone."""
     say: Array = np.exp(np.arange(1 - len(squares), 1) / MEMORY) / (1 + squares / (_UPSET * np.median(squares)))
     return say
 
 
-def _weights(losses: Mapping[str, float]) -> dict[str, float]:
+def _weights(losses: Mapping[str, float], power: float) -> dict[str, float]:
     if not losses:
         return {LAST_LAB: 1.0}
     least = min(losses.values())
-    powers = {name: (least / loss) ** _POWER for name, loss in losses.items()}
-    total = sum(powers.values())
-    return {name: power / total for name, power in powers.items()}
+    merits = {name: (least / loss) ** power for name, loss in losses.items()}
+    total = sum(merits.values())
+    return {name: merit / total for name, merit in merits.items()}
