@@ -11,3 +11,8 @@ class InputError(PlantgateError):
     """Arguments, config or input that cannot be used."""
 
     exit_status = 2
+
+
+def printable(text: object) -> str:
+    """Words from a file, a device or a user, with nothing that a terminal or a log would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))

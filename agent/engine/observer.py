@@ -16,7 +16,7 @@ from agent.signals.history import History
 
 LOOK_BACK = 180  # bins, at least: a short window could not show that a tag is frozen
 COMPOSITE_PARTS = 16
-SHORTEST_STOP = 600  # seconds: a briefer fall, with no rule to say otherwise, was an upset
+SHORTEST_STOP = 900  # seconds: a briefer fall, with no rule to say otherwise, was an upset
 
 
 @dataclass(frozen=True)

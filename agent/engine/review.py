@@ -21,6 +21,7 @@ class Expectation:
     tolerance: float  # the error that nine results in ten stay within
     lowest: float
     highest: float
+    last_error: float = 0.0
 
     def is_decimal_slip(self, value: float) -> bool:
         """A misplaced point explains it, far better than chance does."""
@@ -32,7 +33,9 @@ class Expectation:
         if abs(value - self.value) <= SURPRISE * self.tolerance:
             return False
         margin = (self.highest - self.lowest) / 2
-        return not self.lowest - margin <= value <= self.highest + margin or self.is_decimal_slip(value)
+        unheard_of = not self.lowest - margin <= value <= self.highest + margin
+        under_way = 1 / 3 < self.last_error / (value - self.value)  # the result before it began this excursion
+        return (unheard_of and not under_way) or self.is_decimal_slip(value)
 
 
 def reviewed(pairing: Pairing, ledger: Ledger, events: Sequence[Event]) -> Pairing:
@@ -99,4 +102,5 @@ def _expectation(pairing: Pairing, ledger: Ledger) -> Expectation | None:
     tolerance = max(ranked[int(0.9 * len(ranked))], abs(expected) * (0.1 if len(ranked) < ENOUGH_ERRORS else 0.005))
     if not ranked[int(0.9 * len(ranked))]:
         tolerance = abs(expected) / 5 or np.inf
-    return Expectation(expected, float(tolerance), float(values.min()), float(values.max()))
+    last_error = float(np.nan_to_num(rows["value"][-1] - rows["estimate"][-1]))
+    return Expectation(expected, float(tolerance), float(values.min()), float(values.max()), last_error)
