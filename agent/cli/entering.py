@@ -41,7 +41,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Plain columns, which stay quick for thousands of rows and whole in a pipe."""
     from rich.cells import cell_len
 
-    from agent.service.checks import printable
+    from agent.reports.wording import printable
 
     lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
     widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]

@@ -11,7 +11,8 @@ from agent.clock import iso, local
 from agent.config import Config, load_config
 from agent.errors import InputError
 from agent.records import LabResult
-from agent.service.checks import check_name, lab_names, printable
+from agent.reports.wording import printable
+from agent.service.checks import check_name, lab_names
 from agent.service.client import ask
 from agent.service.requests import AddResult, CorrectResult, MarkResult
 from agent.store.facts import LabRow, Revision
@@ -77,9 +78,11 @@ def correct(
     if value is None and sampled_at is None:
         raise InputError("Give the right VALUE, or the right --sampled-at.")
     config = load_config(config_path)
-    measured, qualifier = (None, "") if value is None else parse_result(value)
     sampled = None if sampled_at is None else moment(sampled_at, config, "--sampled-at")
-    _show(ask(config, CorrectResult(number, who, measured, qualifier, sampled, comment)), config, as_json)
+    request = CorrectResult(number, who, sampled_at=sampled, comment=comment)
+    if value is not None:
+        request = CorrectResult(number, who, *parse_result(value), sampled, comment)
+    _show(ask(config, request), config, as_json)
 
 
 @lab.command()

@@ -8,6 +8,7 @@ from agent.config import Config
 from agent.config.sources import LAB
 from agent.errors import InputError
 from agent.records import Event, LabResult
+from agent.reports.wording import printable
 from agent.store.audit import LONGEST_COMPOSITE
 
 EARLIEST, LATEST = 0.0, 7.3e9  # the years 1970 and 2200
@@ -73,11 +74,6 @@ def check_event(event: Event, config: Config, now: float) -> None:
 def check_text(text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise InputError(f"A comment or a name may have at most {LONGEST_TEXT} characters. Shorten it.")
-
-
-def printable(text: str) -> str:
-    """With nothing that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _check_times(*times: float) -> None:

@@ -3,6 +3,7 @@
 import logging
 import math
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -16,11 +17,12 @@ from agent.packing import unpack
 from agent.records import Estimate, Readings
 from agent.service.bins import BinPlan, lab_tag_results, lab_tags
 from agent.store import bundles
-from agent.store.audit import Owed, owe
+from agent.store.audit import owe_windows
 from agent.store.facts import Role
 from agent.store.store import Store
 
 log = logging.getLogger(__name__)
+STEP_BACK = 2  # bins. A shorter step of the clock is waited out
 
 
 class Gateway:
@@ -32,6 +34,7 @@ class Gateway:
         self.values: dict[str, float] = {}  # of the targets' tags, in the newest bin
         self.unfit_bundles: dict[tuple[str, Role], str] = {}
         self.engine: Engine
+        self.unreviewed = False  # results have been judged since the targets were last looked at
         self.lacks_bins = False  # the engine was started without them, as the clock had stepped back
 
     def now(self) -> float:
@@ -56,17 +59,25 @@ class Gateway:
         self.engine, self.lacks_bins = engine, not with_bins
         for target in config.targets:
             self.load_bundles(target)
-        unfit = [pairing.result for pairing in pairings if not engine.fits(pairing)]
-        if unfit and not store.space.exhausted():
-            store.change(
-                lambda: [owe(store.connection, Owed.WINDOW, r.sampled_at, r.sampled_at, r.target) for r in unfit]
-            )
+        if (unfit := [one.result for one in pairings if not engine.fits(one)]) and not store.space.exhausted():
+            store.change(partial(owe_windows, store.connection, unfit))
 
     def restart_engine(self) -> None:
         self.start_engine(earlier=self)
 
     def load_bundles(self, target: str) -> None:
         self.engine.set_bundles(target, self._bundle(target, "serving"), self._bundle(target, "shadow"))
+
+    def advance(self, time: float, stored: bool) -> list[Estimate]:
+        store = self.store
+        store.ran += min(time - (self.time or time), STEP_BACK * self.config.plant.bin)
+        self.time = time
+        self.engine.advance(time)
+        estimates = self.collect(keep_bins=stored)
+        if stored:
+            store.pending.estimates += estimates
+            store.pending.kept |= {"ran": store.ran, "advanced": time}
+        return estimates
 
     def collect(self, keep_bins: bool = True) -> list[Estimate]:
         """Hands the engine's changes to the store, all but the estimates."""

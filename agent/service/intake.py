@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 
-from agent.records import Layout, Readings, Reason, Scan
+from agent.config import Config
+from agent.records import LabResult, Layout, Readings, Reason, Scan
+from agent.service.carriers import Carriers
 from agent.service.gateway import Gateway
 from agent.store.facts import Columns, SourceHealth
 
@@ -12,7 +14,9 @@ FAULTS_SHOWN = 100
 
 
 class Intake:
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
+        self.carried: list[LabResult] = []  # results that came on tags, and are not entered yet
+        self._carriers = Carriers(config)
         self.changed = False  # whether a source or its number of bad tags has, since this was last cleared
         self._columns: dict[str, tuple[Layout, float, Columns]] = {}
         self._latest: dict[str, tuple[Scan, float]] = {}
@@ -21,12 +25,15 @@ class Intake:
         last, since = self._latest.get(scan.source, (None, scan.time))
         self.changed |= last is None or (last.down, len(last.faults)) != (scan.down, len(scan.faults))
         self._latest[scan.source] = scan, since if last and bool(last.down) == bool(scan.down) else scan.time
-        gateway.engine.read(Readings(np.array([scan.time]), scan.layout.tags, scan.values[None]))
+        gateway.engine.read(readings := Readings(np.array([scan.time]), scan.layout.tags, scan.values[None]))
         if stored and scan.layout.tags and not scan.down:
             gateway.store.scans.add(self._columns_of(gateway, scan), scan.time, scan.raw)
+            if self._carriers and (source := gateway.config.sources.get(scan.source)):
+                self.carried += self._carriers.results(readings, source.every)
 
-    def keep_only(self, sources: set[str]) -> None:
-        self._latest = {name: latest for name, latest in self._latest.items() if name in sources}
+    def follow(self, config: Config) -> None:
+        self._carriers = Carriers(config)
+        self._latest = {name: latest for name, latest in self._latest.items() if name in config.sources}
 
     def down(self) -> dict[str, Reason]:
         return {name: scan.down for name, (scan, _) in self._latest.items() if scan.down}

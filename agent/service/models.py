@@ -1,8 +1,8 @@
 """Installing, promoting and rolling back bundles, with no restart."""
 
-from agent.config import Config
 from agent.errors import InputError
 from agent.models.bundle import Bundle
+from agent.service.bundle_files import fitting_target
 from agent.service.checks import check_name, check_text
 from agent.service.gateway import Gateway
 from agent.service.requests import InstallBundle, PromoteBundle, RollBackBundle
@@ -10,17 +10,12 @@ from agent.store import bundles
 from agent.store.facts import InstalledBundle, Role
 
 
-def check_fit(bundle: Bundle, name: str, target: str, config: Config) -> None:
-    if misfits := bundle.misfits(target, config):
-        raise InputError("\n".join(f"{name}: {misfit}." for misfit in misfits))
-
-
 def install(gateway: Gateway, request: InstallBundle) -> InstalledBundle:
     """The first serves at once, with the weight that its scores earn. A later one must beat it."""
     store, target = gateway.store, request.target
     check_text(request.name + request.who)
     bundle = Bundle.open(request.content, request.name, tried=True)
-    check_fit(bundle, request.name, target, gateway.config)
+    fitting_target(bundle, request.name, target, gateway.config)
     serving, shadow = (bundles.in_role(store, target, role) for role in ("serving", "shadow"))
     if all(one is None or one.id != bundle.id for one in (serving, shadow)):
         role: Role = "shadow" if serving and (target, "serving") not in gateway.unfit_bundles else "serving"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from agent.config import Config
 from agent.engine.alarms import Annunciator
 from agent.engine.view import TargetView
 from agent.records import Alarm, Estimate, Reason
@@ -21,8 +22,11 @@ class Outlook:
         earlier = gateway.store.snapshot()
         views = earlier.targets.values() if earlier else ()
         self.estimates: dict[str, Estimate | None] = {view.name: view.estimate for view in views}
-        self.annunciator = Annunciator(gateway.config.alarms, earlier.alarms if earlier else ())
+        self._annunciator = Annunciator(gateway.config.alarms, earlier.alarms if earlier else ())
         self._views: dict[str, TargetView] = {}
+
+    def follow(self, config: Config) -> None:
+        self._annunciator = Annunciator(config.alarms, self._annunciator.active)
 
     def review(self, gateway: Gateway, intake: Intake, storing: bool) -> list[Alarm]:
         """Looks at every target again. Alarms change only while the daemon runs."""
@@ -30,10 +34,11 @@ class Outlook:
             name: replace(gateway.engine.view(name), estimate=self.estimates.get(name))
             for name in gateway.config.targets
         }
+        gateway.unreviewed = False
         if gateway.time is None:
             return []
         free = gateway.store.space.free if storing else 0
-        alarms = self.annunciator.check(gateway.time, self._views.values(), intake.down(), free)
+        alarms = self._annunciator.check(gateway.time, self._views.values(), intake.down(), free)
         for alarm in alarms:
             level, word = (logging.WARNING, "Alarm") if alarm.active else (logging.INFO, "Cleared")
             log.log(level, "%s: %s", word, alarm.text)
@@ -49,5 +54,5 @@ class Outlook:
         disk = Disk(
             space.used, int(space.settings.max_size), space.free, space.total, space.low(), last_backup, (*problems,)
         )
-        time, active = gateway.time or gateway.now(), tuple(self.annunciator.active)
+        time, active = gateway.time or gateway.now(), tuple(self._annunciator.active)
         return Snapshot(time, self._views, intake.health(), disk, active, gateway.values)

@@ -60,6 +60,7 @@ def _settle(gateway: Gateway, batch: Sequence[Stored]) -> None:
     uncut = [one for one in batch if not (one.pairing and one.owed == Owed.VERDICT)]
     gateway.engine.report([*judged, *_cut(gateway, uncut)])
     gateway.collect()
+    gateway.unreviewed = True
     gateway.store.pending.settled += [one.result for one in batch]
 
 

@@ -88,6 +88,8 @@ class DropImport(Request[None], frozen=True):
 class PairSome(Request[int], frozen=True):
     """Pairs a short batch of the results that are waiting. The reply is how many still are."""
 
+    changes = False
+
 
 class InstallBundle(Request[InstalledBundle], frozen=True):
     """The sender has tried the content in a child process."""

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from agent.config import Config
 from agent.errors import PlantgateError
-from agent.service.gateway import Gateway
+from agent.service.gateway import STEP_BACK, Gateway
 from agent.store import imports
 from agent.store.format import FAULTS, is_damage
 from agent.store.home import database_path
@@ -17,7 +17,6 @@ from agent.store.restoring import newest_sound_backup, restore
 from agent.store.store import Store
 
 log = logging.getLogger(__name__)
-STEP_BACK = 2  # bins. A shorter step of the clock is waited out
 
 
 def open_gateway(config: Config) -> Gateway:
@@ -35,7 +34,7 @@ def recovered(config: Config, damage: str, time: float | None = None) -> Gateway
     backup = newest_sound_backup(data_dir)
     try:
         aside = restore(data_dir, backup, "damaged")
-    except OSError:  # no room for the copy
+    except (*FAULTS, OSError):  # no room for the copy
         aside, backup = restore(data_dir, None, "damaged"), None
     went_on = f"from the backup {backup.name}" if backup else "with an empty store, as there is no sound backup to use"
     notice = (

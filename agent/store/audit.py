@@ -41,6 +41,11 @@ def owe(connection: sqlite3.Connection, owed: Owed, start: float, end: float, ta
     )
 
 
+def owe_windows(connection: sqlite3.Connection, results: Sequence[LabResult]) -> None:
+    rows = [(Owed.WINDOW, result.target, result.sampled_at) for result in results]
+    connection.executemany("update results set owed = ? where target = ? and sampled_at = ?", rows)
+
+
 def all_entries(connection: sqlite3.Connection) -> Iterator[Entry]:
     for key, who, at, record in connection.execute("select key, who, at, record from revisions order by id"):
         yield Entry(who, at, result=decode(record, type=LabResult), key=key)

@@ -11,8 +11,8 @@ from msgspec.msgpack import encode
 from agent.config.storage import Storage
 from agent.errors import PlantgateError
 from agent.store import codec
-from agent.store.format import FAULTS, Damaged, connect, format_of, is_damage
-from agent.store.home import backups_path, database_path, make_folder, share, sync
+from agent.store.format import APPLICATION, FAULTS, Damaged, connect, format_of, is_damage
+from agent.store.home import SCHEDULED, backups_path, database_path, make_folder, share, sync
 from agent.store.reader import Queries
 
 # A scheduled backup leaves out these rows, which are nearly all of the size, and which no model needs.
@@ -22,7 +22,16 @@ _PRAGMAS = ("auto_vacuum", "application_id", "user_version")
 
 def list_backups(data_dir: Path) -> list[Path]:
     """The scheduled ones, oldest first. They are numbered, as a clock can be wrong."""
-    return sorted(backups_path(data_dir).glob("[0-9]" * 6 + "-*.db"))
+    return sorted(path for path in backups_path(data_dir).glob("*.db") if SCHEDULED.fullmatch(path.name))
+
+
+def is_backup(path: Path) -> bool:
+    """By its header: it is ours, and has no write-ahead log, as a store in use has."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header[68:] == APPLICATION.to_bytes(4) and header[18] == 1
 
 
 def back_up(data_dir: Path, out: Path, whole: bool = True) -> None:

@@ -88,6 +88,7 @@ class JobRun(Struct, frozen=True):
     ended: float
     outcome: str  # one word, such as "done" or "failed"
     detail: str = ""
+    front: tuple[tuple[int, float], ...] = ()  # of a design: neurons and NRMSE
 
 
 class InstalledBundle(Struct, frozen=True):

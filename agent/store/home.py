@@ -1,12 +1,15 @@
 """The data directory: where things are in it, who may open them, and the writer's lock."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from agent.errors import PlantgateError
+
+SCHEDULED = re.compile(r"\d{6}-\d{8}T\d{4}Z\.db")  # a scheduled backup's name: its number, and when it was made
 
 
 class Locked(PlantgateError):

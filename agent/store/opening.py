@@ -19,7 +19,8 @@ def open_database(data_dir: Path, simulated: bool) -> Database:
     if not path.exists():
         _create(path, simulated)
     with ExitStack() as on_failure:
-        db = on_failure.enter_context(Database(connect(path, "rw"), execute_plugins=False))
+        db = Database(connect(path, "rw"), execute_plugins=False)
+        on_failure.callback(db.close)
         if not (version := format_of(db.conn, path)):
             raise Damaged("the file is empty")
         check_kind(Queries(db.conn).simulated, simulated, path)

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -76,6 +77,17 @@ class Queries:
         """Oldest first."""
         rows = self._all("select record, who, at from revisions where result = ? order by id", number)
         return [Revision(_result(record), who, at) for record, who, at in rows]
+
+    def count_uses(self, target: str) -> Counter[str]:
+        """How many of its results are learned, held or withdrawn, and how many unlearned for each reason."""
+        counts = Counter[str]()
+        for use, reason in self._all("select use, reason from results where target = ?", target):
+            counts[f"{use} ({decode(reason, type=Reason).code})" if use == "unlearned" else use or "waiting"] += 1
+        return counts
+
+    def count_entries(self) -> int:
+        """Revisions and events."""
+        return int(self._all("select (select count(*) from revisions) + (select count(*) from events)")[0][0])
 
     def events(self) -> list[EventRow]:
         """Those that stand."""

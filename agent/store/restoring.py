@@ -1,12 +1,12 @@
 """Puts a backup in the store's place, under the lock. The file that was there is set aside, never deleted."""
 
 import itertools
-import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from agent.errors import PlantgateError
 from agent.store.backups import list_backups, verify
+from agent.store.format import connect
 from agent.store.home import database_path, make_folder, open_shared, sync
 
 
@@ -18,7 +18,9 @@ def restore(data_dir: Path, backup: Path | None, why: str) -> Path | None:
     try:
         if backup:
             open_shared(partial).close()
-            shutil.copyfile(backup, partial)
+            with closing(connect(backup, "ro")) as source, closing(connect(partial, "rw")) as copy:
+                copy.execute("pragma journal_mode = off")
+                source.backup(copy)
             sync(partial)
         aside = _set_aside(path, why)
         if backup:

@@ -69,9 +69,15 @@ class Series:
                 break
         return start
 
-    def span(self) -> tuple[float, float] | None:
-        listed = list(self._listed(-np.inf, np.inf))
-        return (min(first for _, first, _, _ in listed), listed[0][2]) if listed else None
+    def spans(self, start: float, end: float, apart: float) -> list[tuple[float, float]]:
+        """The stretches that blocks cover, oldest first. Those no further `apart` than this are one."""
+        spans: list[tuple[float, float]] = []
+        for first, last in sorted((max(first, start), last) for _, first, last, _ in self._listed(start, end)):
+            if spans and first <= spans[-1][1] + apart:
+                spans[-1] = spans[-1][0], max(spans[-1][1], last)
+            else:
+                spans.append((first, last))
+        return spans
 
     def known(self, times: Array) -> Array:
         """(times, tags): where a good value is stored for that moment already."""

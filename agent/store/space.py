@@ -1,18 +1,20 @@
 """How much room the store takes and has. On a full disk even a delete fails, so it holds a ballast to give up."""
 
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 from agent.config.storage import Storage
-from agent.store.home import backups_path, open_shared
+from agent.store.home import SCHEDULED, backups_path, open_shared
 
 BALLAST = 16 * 10**6
 RESERVE = 250 * 10**6
 FILL = 0.85  # of the cap. The rest is for what comes in between two prunings
-RETURNED_PAGES = 2000
+RETURNED_PAGES = 250
+_OWN = re.compile(r"plantgate\.db(-wal|-shm)?|ballast|(simulated-)?journal\.jsonl")
 
 
 class Space:
@@ -29,7 +31,8 @@ class Space:
 
     @property
     def used(self) -> int:
-        return sum(_sizes(self._data_dir)) + sum(_sizes(backups_path(self._data_dir)))
+        """By the store's own files. What people keep beside them must not crowd out history."""
+        return sum(_sizes(self._data_dir, _OWN)) + sum(self._backup_sizes())
 
     def low(self) -> bool:
         return self._room() < min(RESERVE, self.total // 8)
@@ -40,7 +43,7 @@ class Space:
 
     def over_cap(self) -> bool:
         """It counts one backup more, as a new one is made before an old one goes."""
-        next_backup = max(_sizes(backups_path(self._data_dir)), default=0)
+        next_backup = max(self._backup_sizes(), default=0)
         return self.used - self._unused() + next_backup > FILL * self.settings.max_size
 
     def give_up_ballast(self) -> None:
@@ -59,6 +62,9 @@ class Space:
         self._connection.executescript(f"pragma incremental_vacuum({RETURNED_PAGES}); pragma wal_checkpoint(passive)")
         return True
 
+    def _backup_sizes(self) -> list[int]:
+        return _sizes(backups_path(self._data_dir), SCHEDULED)
+
     def _room(self) -> int:
         return self.free + self._unused()
 
@@ -69,10 +75,10 @@ class Space:
         return min(BALLAST, self.total // 16, self.settings.max_size // 25)
 
 
-def _sizes(folder: Path) -> list[int]:
+def _sizes(folder: Path, names: re.Pattern[str]) -> list[int]:
     sizes = []
     with suppress(FileNotFoundError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
-                sizes += [entry.stat().st_size] if entry.is_file() else []
+                sizes += [entry.stat().st_size] if names.fullmatch(entry.name) else []
     return sizes

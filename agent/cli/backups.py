@@ -1,0 +1,35 @@
+"""`plantgate backup` and `restore`."""
+
+from pathlib import Path
+
+import click
+
+from agent.cli.options import config_option
+
+
+@click.command()
+@click.option("--out", type=click.Path(path_type=Path), help="A new file, or a folder. Default: backups/manual.")
+@config_option
+def backup(out: Path | None, config_path: Path) -> None:
+    """Copy the whole store to one file, and verify it. The daemon may be running."""
+    from agent.config import load_config
+    from agent.service.backing_up import back_up
+
+    path = back_up(load_config(config_path), out)
+    click.echo(f"Backed up and verified: {path} ({path.stat().st_size / 1e6:,.1f} MB).")
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@config_option
+def restore(file: Path | None, config_path: Path) -> None:
+    """Go back to a backup, by default the newest scheduled one. Lab results entered since are kept."""
+    from agent.config import load_config
+    from agent.service import backing_up
+
+    restored = backing_up.restore(load_config(config_path), file)
+    click.echo(f"Restored {restored.backup}. Lab entries and events made since, and kept: {restored.entries_since:,}.")
+    if restored.set_aside:
+        click.echo(
+            f"The store that was there is now {restored.set_aside}. Delete its folder when you no longer need it."
+        )

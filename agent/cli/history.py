@@ -1,0 +1,128 @@
+"""`plantgate import` and `dump`."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agent.cli.entering import by_option, moment
+from agent.cli.files import file_options
+from agent.cli.options import config_option, progress_bar
+from agent.clock import local
+from agent.config import Config, load_config
+from agent.reports.wording import printable
+from agent.store.reader import Reader
+from agent.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from agent.tables.lab import LabTable
+    from agent.tables.process import ProcessTable
+
+_FILE = click.Path(exists=True, path_type=Path)
+
+
+def _names(_ctx: click.Context, _param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    names = {theirs.strip(): ours.strip() for theirs, _, ours in (pair.rpartition("=") for pair in pairs)}
+    if not all((*names, *names.values())):
+        raise click.BadParameter("write the file's name, then ours, as in --map FI101.PV=feed.")
+    return names
+
+
+@click.command("import")
+@click.option("--process", "process_paths", type=_FILE, multiple=True, help="A historian's file. May be repeated.")
+@click.option("--lab", "lab_paths", type=_FILE, multiple=True, help="A file of lab results. May be repeated.")
+@click.option("--map", "names", metavar="COLUMN=NAME", multiple=True, callback=_names, help="Our name for a column.")
+@file_options
+@by_option
+@config_option
+def import_files(
+    process_paths: tuple[Path, ...],
+    lab_paths: tuple[Path, ...],
+    names: dict[str, str],
+    options: ReadOptions,
+    who: str,
+    config_path: Path,
+) -> None:
+    """Load history, all or nothing. The daemon may be running, and twice is the same as once."""
+    if not process_paths and not lab_paths:
+        raise click.UsageError("Give --process FILE, --lab FILE, or both.")
+    from agent.engine.reasons import listed
+    from agent.service.importing import import_history
+
+    config = load_config(config_path)
+    with progress_bar("Importing") as progress:
+        process, lab = _read(process_paths, lab_paths, options.in_zone(config.plant.timezone))
+        results = [*lab.withdrawn, *lab.results] if lab else []
+        imported = import_history(config, process, results, who, names, progress)
+    lines = [*(process.notes if process else ()), *(lab.notes if lab else ())]
+    if process:
+        span = " to ".join(local(time, config.plant.zone) for time in (process.first, process.last))
+        lines.append(
+            f"Readings of {listed(imported.tags)}, {span}: {imported.new:,} new, {imported.known:,} stored already."
+        )
+    tally = imported.results
+    if lab or tally.new:
+        lines.append(f"Lab results: {tally.new:,} new, {tally.revised:,} revised, {tally.known:,} stored already.")
+    if imported.left_out:
+        lines.append(f"Left out, as the config has no such names: {listed(imported.left_out)}. --map can name them.")
+    if imported.absent:
+        lines.append(f"The files lack {listed(imported.absent)}, which a target needs.")
+    click.echo("\n".join(map(printable, [*lines, *_uses(config)])))
+
+
+def _read(
+    process_paths: Sequence[Path], lab_paths: Sequence[Path], options: ReadOptions
+) -> tuple["ProcessTable | None", "LabTable | None"]:
+    from agent.tables.lab import read_lab
+    from agent.tables.plant import read_plant
+    from agent.tables.process import read_process
+
+    if process_paths and lab_paths:
+        return read_plant(process_paths, lab_paths, options)
+    return (read_process(process_paths, options), None) if process_paths else (None, read_lab(lab_paths, options))
+
+
+def _uses(config: Config) -> list[str]:
+    with Reader(config.plant.data_dir) as reader:
+        uses = {name: _counted(reader.count_uses(name)) for name in config.targets}
+    return [f"Results of {name} now stored: {counts}." for name, counts in uses.items() if counts]
+
+
+@click.command()
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write in.")
+@click.option("--since", metavar="TIME", help="Only from then.")
+@click.option("--until", metavar="TIME", help="Only up to then.")
+@click.option("--tag", "tags", metavar="NAME", multiple=True, help="Only this tag. May be repeated.")
+@click.option("--bins", is_flag=True, help="The cleaned mean of each bin, in place of every scan.")
+@click.option("--everything", is_flag=True, help="Also stops, excluded spans, held results and readings out of range.")
+@config_option
+def dump(
+    out: Path,
+    since: str | None,
+    until: str | None,
+    tags: tuple[str, ...],
+    bins: bool,
+    everything: bool,
+    config_path: Path,
+) -> None:
+    """Write the stored history as process.csv and lab.csv. The daemon may be running."""
+    from agent.service import dumping
+
+    config = load_config(config_path)
+    start = -math.inf if since is None else moment(since, config, "--since")
+    end = math.inf if until is None else moment(until, config, "--until")
+    with progress_bar("Writing") as progress:
+        dumped = dumping.dump(config, out, dumping.Choice(start, end, tags, bins, everything), progress)
+    rows = Counter({f"rows {why}": count for why, count in dumped.rows_left_out.items()})
+    for name, written, left_out in (
+        ("process.csv", f"{dumped.rows:,} rows", rows + Counter({"bad or missing readings": dumped.bad_readings})),
+        ("lab.csv", f"{dumped.results:,} results", dumped.results_left_out),
+    ):
+        click.echo(f"{out / name}: {written}. Left out: {_counted(left_out) or 'nothing'}.")
+
+
+def _counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.most_common())

@@ -1,0 +1,125 @@
+"""`plantgate model`."""
+
+from pathlib import Path
+
+import click
+
+from agent.cli.entering import by_option, print_table
+from agent.cli.options import config_option, json_option, print_json
+from agent.clock import iso, local
+from agent.config import Config, load_config
+from agent.engine.view import BundleScore
+from agent.reports.wording import printable
+from agent.service.checks import only_target
+from agent.service.client import ask
+from agent.service.requests import InstallBundle, PromoteBundle, RollBackBundle
+from agent.store.facts import InstalledBundle
+from agent.store.reader import Reader, exists
+
+_bundle = click.argument("path", metavar="BUNDLE", type=click.Path(dir_okay=False, path_type=Path))
+_target = click.option("--target", help="Needed only where it is not plain which.")
+
+
+@click.group()
+def model() -> None:
+    """Check, install and compare bundles made by plantgate-export."""
+
+
+@model.command()
+@_bundle
+@_target
+@config_option
+@click.pass_context
+def check(ctx: click.Context, path: Path, target: str | None, config_path: Path) -> None:
+    """Check a bundle, and that it fits the config if there is one."""
+    from agent.service.bundle_files import described, fitting_target, tried_bundle
+
+    bundle, _ = tried_bundle(path)
+    click.echo(printable(f"{path} is sound: {described(bundle)}."))
+    if config_path.exists() or ctx.get_parameter_source("config_path") != click.core.ParameterSource.DEFAULT:
+        click.echo(f"It fits {fitting_target(bundle, path, target, load_config(config_path))}.")
+
+
+@model.command()
+@_bundle
+@_target
+@by_option
+@config_option
+def install(path: Path, target: str | None, who: str, config_path: Path) -> None:
+    """Add a bundle, with no restart. If one is serving, the new one runs in its shadow until it has beaten it."""
+    from agent.engine.networks import PROMOTE_AFTER
+    from agent.service.bundle_files import fitting_target, tried_bundle
+
+    config = load_config(config_path)
+    bundle, content = tried_bundle(path)
+    request = InstallBundle(
+        fitting_target(bundle, path, target, config), click.format_filename(path.name), content, who
+    )
+    installed = ask(config, request)
+    click.echo(_role_of(installed))
+    if installed.role == "shadow":
+        click.echo(
+            f"It serves once it has done better over {PROMOTE_AFTER} lab results, or on `plantgate model promote`."
+        )
+
+
+@model.command()
+@_target
+@by_option
+@config_option
+def promote(target: str | None, who: str, config_path: Path) -> None:
+    """Let the bundle in shadow serve now."""
+    config = load_config(config_path)
+    click.echo(_role_of(ask(config, PromoteBundle(only_target(config, target), who))))
+
+
+@model.command()
+@_target
+@by_option
+@config_option
+def rollback(target: str | None, who: str, config_path: Path) -> None:
+    """Retire the serving bundle, and go back to the one before it."""
+    config = load_config(config_path)
+    serving = ask(config, RollBackBundle(name := only_target(config, target), who))
+    click.echo(_role_of(serving) if serving else f"{name} goes on without a bundle, as there was none before.")
+
+
+@model.command("list")
+@config_option
+@json_option
+def list_bundles(config_path: Path, as_json: bool) -> None:
+    """Show each bundle with its role and its score."""
+    config = load_config(config_path)
+    scored = _scored_bundles(config)
+    if as_json:
+        print_json([_document(bundle, score) for bundle, score in scored])
+    elif scored:
+        rows = []
+        for bundle, score in scored:
+            figures = (f"{score.rmse:.4g}" if score.rmse is not None else "", str(score.scored)) if score else ("", "")
+            since = local(bundle.at, config.plant.zone)
+            rows.append((bundle.target, bundle.id, bundle.role, *figures, since, bundle.who, bundle.name))
+        print_table(("Target", "Bundle", "Role", "RMSE", "Scored", "Since", "By", "File"), rows)
+    else:
+        click.echo("No bundle is installed. `plantgate-export train` makes one, and `plantgate model install` adds it.")
+
+
+def _scored_bundles(config: Config) -> list[tuple[InstalledBundle, BundleScore | None]]:
+    if not exists(config.plant.data_dir):
+        return []
+    with Reader(config.plant.data_dir) as reader:
+        bundles, snapshot = reader.bundles(), reader.snapshot()
+    views = snapshot.targets.values() if snapshot else ()
+    scores = {(view.name, score.id): score for view in views for score in view.bundles}
+    return [(bundle, scores.get((bundle.target, bundle.id))) for bundle in reversed(bundles)]
+
+
+def _role_of(bundle: InstalledBundle) -> str:
+    role = "serves" if bundle.role == "serving" else "runs in shadow for"
+    return printable(f"Bundle {bundle.id} ({bundle.name}) {role} {bundle.target}.")
+
+
+def _document(bundle: InstalledBundle, score: BundleScore | None) -> dict[str, object]:
+    about = {"target": bundle.target, "id": bundle.id, "file": bundle.name, "network": bundle.network}
+    figures = {"rmse": score.rmse if score else None, "scored": score.scored if score else 0}
+    return {**about, "role": bundle.role, **figures, "since": iso(bundle.at), "by": bundle.who}

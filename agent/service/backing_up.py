@@ -1,0 +1,76 @@
+"""`backup` and `restore`."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from agent.config import Config
+from agent.errors import InputError, PlantgateError
+from agent.store import backups, restoring
+from agent.store.format import FAULTS, check_kind
+from agent.store.home import Locked, backups_path, database_path, make_folder, share, take_lock
+from agent.store.reader import Reader, exists
+
+
+@dataclass(frozen=True)
+class Restored:
+    backup: Path
+    set_aside: Path | None
+    entries_since: int  # of the lab and of events, which the journal has brought back
+
+
+def back_up(config: Config, out: Path | None) -> Path:
+    """Everything, whether or not the daemon runs."""
+    data_dir = config.plant.data_dir
+    if not exists(data_dir):
+        raise PlantgateError(f"{data_dir} has no store yet, so there is nothing to back up.")
+    path = out or make_folder(make_folder(backups_path(data_dir)) / "manual")
+    if path.is_dir():
+        path /= f"plantgate-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + "Z.db"
+    elif path.resolve().is_relative_to(data_dir.resolve()) and path.suffix != ".db":
+        raise InputError(f"{path} would lie among the store's own files. Give it a name that ends in .db.")
+    elif path.exists() and (path.samefile(database_path(data_dir)) or not backups.is_backup(path)):
+        raise InputError(f"{path} exists, and is not an earlier backup. Give another name.")
+    elif not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}. Make it, or give another name.")
+    try:
+        backups.back_up(data_dir, path)
+    except FAULTS as error:
+        raise PlantgateError(f"No backup was made: {error}. Check both disks, and run `plantgate doctor`.") from None
+    if path.resolve().is_relative_to(data_dir.resolve()):
+        share(path)
+    return path
+
+
+def restore(config: Config, backup: Path | None) -> Restored:
+    """It never opens the present store, which may be damaged, or of a newer release."""
+    from agent.service.service import Service
+
+    data_dir = config.plant.data_dir
+    if (backup := backup or restoring.newest_sound_backup(data_dir)) is None:
+        raise InputError(f"{backups_path(data_dir)} has no sound backup. Name the file to restore.")
+    entries = _entries_in_sound(backup, config)
+    try:
+        lock = take_lock(data_dir, patience=1)
+    except Locked:
+        raise PlantgateError(f"{data_dir} is in use. Stop the daemon, then restore.") from None
+    with lock:
+        try:
+            aside = restoring.restore(data_dir, backup, "replaced")
+        except FAULTS as error:
+            raise PlantgateError(f"Nothing was restored: {error}. Free some room in {data_dir}.") from None
+        with Service(config, lock), Reader(data_dir) as reader:
+            return Restored(backup, aside, reader.count_entries() - entries)
+
+
+def _entries_in_sound(backup: Path, config: Config) -> int:
+    if backup.resolve() == database_path(config.plant.data_dir).resolve():
+        raise InputError(f"{backup} is the store itself. Name a backup.")
+    try:
+        if damage := backups.verify(backup):
+            raise InputError(f"{backup} is no sound backup: {damage}. Nothing was changed. Try an older one.")
+        with Reader(config.plant.data_dir, backup) as reader:
+            check_kind(reader.simulated, config.clock.simulated, backup)
+            return reader.count_entries()
+    except PlantgateError as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,33 @@
+"""A bundle's file, checked by the command, so that the daemon's thread never waits for a trial."""
+
+from pathlib import Path
+
+from agent.clock import iso, spoken
+from agent.config import Config
+from agent.engine.reasons import listed
+from agent.errors import InputError
+from agent.models.bundle import Bundle, read_bundle_file
+from agent.service.checks import only_target
+
+
+def tried_bundle(path: Path) -> tuple[Bundle, bytes]:
+    content = read_bundle_file(path)
+    return Bundle.open(content, str(path)), content
+
+
+def fitting_target(bundle: Bundle, name: Path | str, target: str | None, config: Config) -> str:
+    """The one named, or else the bundle's own, or else the only one. Raises each reason why it does not fit."""
+    own = bundle.manifest.target
+    target = only_target(config, target or (own if own in config.targets else None))
+    if misfits := bundle.misfits(target, config):
+        raise InputError("\n".join(f"{name}: {misfit}." for misfit in misfits))
+    return target
+
+
+def described(bundle: Bundle) -> str:
+    manifest = bundle.manifest
+    return (
+        f"bundle {bundle.id}, {manifest.network or 'a network'} that estimates {manifest.target} from "
+        f"{listed(manifest.tags)} over {manifest.steps} steps of {spoken(manifest.bin)}, "
+        f"trained on {iso(manifest.trained_from)[:10]} to {iso(manifest.trained_until)[:10]}"
+    )

@@ -1,0 +1,156 @@
+"""The stored history as the two plain files, without what should not be learned from."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from agent.clock import iso
+from agent.config import Config
+from agent.config.formula import Formula
+from agent.engine.learner import ENOUGH_FOR_NORMS
+from agent.engine.ledger import KEPT
+from agent.engine.reasons import listed
+from agent.errors import InputError
+from agent.records import Array, Readings
+from agent.service.bins import BinPlan, measured_tags
+from agent.service.checks import lab_names
+from agent.service.history import stored_readings
+from agent.signals.columns import picked
+from agent.signals.envelope import Envelope
+from agent.store.facts import LabRow
+from agent.store.layouts import Layouts
+from agent.store.pairings import Pairings
+from agent.store.reader import Reader
+from agent.store.series import Series
+from agent.tables.readings_csv import write_readings
+from agent.tables.writing import write_csv
+
+_WHY = {"stopped": "in stops", "settling": "in stops", "excluded": "in excluded spans", "censored": "limits"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    start: float = -math.inf
+    end: float = math.inf
+    tags: tuple[str, ...] = ()  # none: all that are measured
+    bins: bool = False
+    everything: bool = False
+
+
+@dataclass
+class Dumped:
+    rows: int = 0
+    results: int = 0
+    bad_readings: int = 0
+    rows_left_out: Counter[str] = field(default_factory=Counter)
+    results_left_out: Counter[str] = field(default_factory=Counter)
+
+
+def dump(config: Config, folder: Path, choice: Choice, progress: Callable[[float], None] = lambda _: None) -> Dumped:
+    tags, dumped = tuple(dict.fromkeys(choice.tags)) or measured_tags(config), Dumped()
+    if unknown := sorted(set(tags) - set(measured_tags(config))):
+        raise InputError(f"--tag: {listed(unknown)} is not stored. Name a tag that is neither a formula nor the lab's.")
+    with Reader(config.plant.data_dir) as reader:
+        folder.mkdir(parents=True, exist_ok=True)
+        bins = Series(reader.connection, Layouts(reader.connection), tags, binned=True)
+        span = choice.start, choice.end
+        blocks = bins.blocks(*span) if choice.bins else stored_readings(reader, config, tags, *span)
+        first, last = next(iter(bins.spans(*span, apart=math.inf)), (0, 0))
+        sieve = None if choice.everything else _Sieve(reader, config, tags, dumped)
+
+        def sieved() -> Iterator[Readings]:
+            for block in blocks:
+                progress(min(1, max(0, block.times[0] - first) / max(min(last, choice.end) - first, 1)))
+                block = sieve.through(block) if sieve else block
+                dumped.rows += len(block.times)
+                yield replace(block, values=block.values.astype(np.float32)) if choice.bins else block
+
+        write_readings(folder / "process.csv", tags, sieved())
+        rows = [row for row in reader.results(None, *span) if row.result.target in lab_names(config)]
+    dumped.results_left_out.update(why for row in rows if (why := _why_left_out(row, choice.everything)))
+    rows = [row for row in rows if not _why_left_out(row, choice.everything)]
+    dumped.results = len(rows)
+    _write_lab(folder / "lab.csv", lab_names(config), rows)
+    return dumped
+
+
+class _Sieve:
+    """A row goes if it is of no use to any target."""
+
+    def __init__(self, reader: Reader, config: Config, tags: Sequence[str], dumped: Dumped) -> None:
+        self._reader, self._config, self._dumped, self._plan = reader, config, dumped, BinPlan(config)
+        layouts = Layouts(reader.connection)
+        self._bins = Series(reader.connection, layouts, self._plan.inputs, binned=True)
+        self._low, self._high = np.array([config.tags[t].range or (-np.inf, np.inf) for t in tags]).reshape(-1, 2).T
+        self._excluded = [row.event for row in reader.events() if row.event.kind == "exclude"]
+        self._envelopes = {}
+        for name, target in config.targets.items():
+            pairings = [] if target.running else Pairings(reader.connection, layouts).newest(name, KEPT, 0)
+            levels = [
+                picked(p.window.values[-1:], p.window.tags, target.inputs) for p in pairings if p.use == "learned"
+            ]
+            if len(levels) >= ENOUGH_FOR_NORMS:
+                self._envelopes[name] = Envelope.of(np.vstack(levels))
+
+    def through(self, block: Readings) -> Readings:
+        times, width = block.times, self._config.plant.bin
+        bins = self._plan.read(self._reader, self._bins, times[0] - width, times[-1] + width)
+        excluded = np.full(len(times), bool(self._config.targets))
+        unused = excluded.copy()
+        for name in self._config.targets:
+            spans = self._in_excluded_spans(name, times)
+            excluded &= spans
+            unused &= spans | np.isin(np.ceil(times / width), np.ceil(bins.times[self._stopped(name, bins)] / width))
+        self._dumped.rows_left_out += {
+            "in excluded spans": int(excluded.sum()),
+            "in stops": int((unused & ~excluded).sum()),
+        }
+        values = block.values[~unused]
+        values[(values < self._low) | (values > self._high)] = np.nan
+        gaps = np.isnan(values)
+        self._dumped.bad_readings += int(gaps.sum())
+        return Readings(times[~unused], block.tags, values)
+
+    def _in_excluded_spans(self, target: str, times: Array) -> Array:
+        inside = np.zeros(len(times), bool)
+        for event in self._excluded:
+            if event.target in (None, target):
+                inside[times.searchsorted(event.start) : times.searchsorted(event.end, "right")] = True
+        return inside
+
+    def _stopped(self, name: str, bins: Readings) -> Array:
+        target = self._config.targets[name]
+        if target.running:
+            stopped: Array = Formula(target.running)(dict(zip(bins.tags, bins.values.T, strict=True))) == 0
+            return stopped
+        if name in self._envelopes and len(bins.times):
+            return self._envelopes[name].stopped(picked(bins.values, bins.tags, target.inputs))
+        return np.zeros(len(bins.times), bool)
+
+
+def _why_left_out(row: LabRow, everything: bool) -> str | None:
+    if row.result.state == "withdrawn":
+        return "withdrawn"
+    if everything:
+        return None
+    return "held" if row.use == "held" else _WHY.get(row.reason.code) if row.reason else None
+
+
+def _write_lab(path: Path, names: Sequence[str], rows: Sequence[LabRow]) -> None:
+    samples: dict[tuple[float, float, float | None], dict[str, object]] = {}
+    for result in (row.result for row in rows):
+        sample = samples.setdefault((result.sampled_at, result.reported_at, result.sampled_from), {})
+        sample[result.target] = f"{result.qualifier}{result.value!r}" if result.qualifier else result.value
+    count = 3 if any(start is not None for _, _, start in samples) else 2
+    write_csv(
+        path,
+        [*("sampled_at", "reported_at", "sampled_from")[:count], *names],
+        (
+            [*(None if time is None else iso(time) for time in times[:count]), *map(values.get, names)]
+            for times, values in samples.items()
+        ),
+    )
