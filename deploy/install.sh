@@ -50,12 +50,16 @@ cd /
 
 no_systemd() { [ "$1" != is-active ]; }
 
-# A release's command, as the service's user: what passes here will pass in the service.
+# What passes as the service's user will pass in the service, and root leaves nothing in a folder that others can write.
+as_service() { if [ -n "$root" ]; then "$@"; else runuser -u plantgate -- "$@"; fi; }
+
 plantgate() {
     program=$1/bin/plantgate
     shift
-    if [ -n "$root" ]; then "$program" "$@" --config "$config"; else runuser -u plantgate -- "$program" "$@" --config "$config"; fi
+    as_service "$program" "$@" --config "$config"
 }
+
+backup_before() { echo "$state/upgrades/before-${1##*/}.db"; }
 
 stated() { sed -n "s/^$1=//p" "$kit/KIT"; }
 
@@ -125,22 +129,26 @@ activate() {
 
 # To the release $1 from the stopped release $2, which may have changed the database beyond what $1 can open.
 go_back() {
-    if [ -f "$state/before-${2##*/}.db" ] && ! plantgate "$1" lab list >/dev/null 2>&1; then
+    if [ -f "$(backup_before "$2")" ] && ! plantgate "$1" lab list >/dev/null 2>&1; then
         echo "Restoring the backup from before the upgrade. Lab results entered since are kept."
-        plantgate "$1" restore "$state/before-${2##*/}.db" || return 1
+        plantgate "$1" restore "$(backup_before "$2")" || return 1
     fi
     activate "$1"
 }
 
-forget() { rm -rf "$1" "$state/before-${1##*/}.db"; }
+forget() {
+    rm -rf "$1"
+    as_service rm -f "$(backup_before "$1")"
+}
 
 upgrade() {
     if ! plantgate "$new" check; then
         forget "$new"
         fail "the new release refuses the config. Nothing is changed."
     fi
-    rm -f "$state/before-${new##*/}.db"
-    if has_store && ! plantgate "$old" backup --out "$state/before-${new##*/}.db"; then
+    as_service mkdir -p -m 2770 "$state/upgrades"
+    as_service rm -f "$(backup_before "$new")"
+    if has_store && ! plantgate "$old" backup --out "$(backup_before "$new")"; then
         forget "$new"
         fail "the backup failed. Nothing is changed."
     fi
@@ -165,7 +173,7 @@ upgrade() {
 }
 
 has_store() {
-    "$new/bin/python" -I -c 'import pathlib, sys, agent.config, agent.store.reader as store
+    as_service "$new/bin/python" -I -c 'import pathlib, sys, agent.config, agent.store.reader as store
 sys.exit(not store.exists(agent.config.load_config(pathlib.Path(sys.argv[1])).plant.data_dir))' "$config"
 }
 

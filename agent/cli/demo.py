@@ -12,4 +12,4 @@ def demo(seconds: float | None, port: int) -> None:
     """Watch the real daemon estimate a simulated kiln, with time sped up. Ctrl-C ends it, and nothing is left behind."""
     from agent.demo.demo import run_demo
 
-    run_demo(seconds, port, lambda: progress_bar("Living through the kiln's first three days"))
+    run_demo(seconds, port, progress_bar("Learning from the kiln's last few days"))

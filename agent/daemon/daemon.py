@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Daemon:
     def __init__(self, path: Path, config: Config, thread: ServiceThread, notifier: Notifier) -> None:
-        self._path, self.config, self.thread, self._notifier = path, config, thread, notifier
+        self.path, self.config, self.thread, self._notifier = path, config, thread, notifier
         self._sources, self._outputs, self.page = Sources(thread.deliver), Outputs(), Page(thread)
         self._rounds = Rounds(thread, config, notifier, self._outputs.problems)
         self._statuses = StatusLog()
@@ -81,21 +81,21 @@ class Daemon:
     async def _reload(self, done: asyncio.Future[str]) -> None:
         self._notifier.reloading()
         try:
-            await self._change_to(await asyncio.to_thread(load_config, self._path))
+            await self._change_to(await asyncio.to_thread(load_config, self.path))
         except PlantgateError as error:
             for line in (*str(error).splitlines(), "the config is refused, and the one before goes on"):
                 log.error("%s", line)
             done.set_exception(type(error)(f"{error}\nThe daemon goes on with the config that it had."))
         else:
             log.info("reloaded: %s", _counted(self.config))
-            done.set_result(f"Reloaded {self._path}: {_counted(self.config)}.")
+            done.set_result(f"Reloaded {self.path}: {_counted(self.config)}.")
         finally:
             done.cancel()
         self._notifier.ready(_counted(self.config))
 
     async def _change_to(self, config: Config) -> None:
         if (config.plant.data_dir, config.simulation) != (self.config.plant.data_dir, self.config.simulation):
-            raise InputError(f"{self._path}: plant.data_dir and [simulation] change only at a restart.")
+            raise InputError(f"{self.path}: plant.data_dir and [simulation] change only at a restart.")
         try:
             await self._connect(config)
         except PlantgateError:

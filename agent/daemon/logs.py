@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterable
 
-from agent.protocols.failures import printable
+from agent.reports.wording import printable
 from agent.records import Estimate
 
 log = logging.getLogger(__name__)

@@ -30,4 +30,5 @@ class Notifier:
     def _send(self, message: str) -> None:
         if self._address:
             with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-                sender.sendto(message.encode(), socket.MSG_DONTWAIT, self._address)
+                sender.settimeout(5)  # its queue can be full at boot, and a lost READY fails the start
+                sender.sendto(message.encode(), self._address)

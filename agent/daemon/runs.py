@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from agent.clock import Clock, spoken
 from agent.daemon.service_thread import ServiceThread
-from agent.engine.jobs import Candidate, Job, Kind
+from agent.engine.jobs import Candidate, Kind
+from agent.reports.wording import counted
 from agent.service.service import Service
 from agent.store.facts import JobRun
 from agent.worker.process import JobProcess
@@ -22,7 +23,7 @@ FAILED, DROPPED, INTERRUPTED = "failed", "dropped", "interrupted"
 async def run(thread: ServiceThread, clock: Clock, kind: Kind, target: str, seconds: float) -> JobRun | None:
     """Every run is recorded, also one that is cancelled. None if the target has too few results for the job."""
     started = clock.now()
-    job, engine = await thread.ask(lambda service: (_job(service, kind, target), service.engine))
+    job, engine = await thread.ask(lambda service: (service.job(kind, target, secrets.randbits(32)), service.engine))
     if job is None:
         return None
     process = JobProcess(job, seconds)
@@ -38,7 +39,8 @@ async def run(thread: ServiceThread, clock: Clock, kind: Kind, target: str, seco
             outcome, detail = _described(best[0])
         else:
             outcome, detail = DROPPED, "its lab results or its config changed while it ran"
-        record = JobRun(kind, target, started, max(started, clock.now()), outcome, detail)
+        front = tuple(best[0].design.front) if best and best[0].design else ()
+        record = JobRun(kind, target, started, max(started, clock.now()), outcome, detail, front)
         service.record_run(record)
         level = logging.WARNING if outcome == FAILED else logging.INFO
         log.log(level, "%s of %s: %s%s", NAMES[kind], target, outcome, detail and f": {detail}")
@@ -54,13 +56,8 @@ async def run(thread: ServiceThread, clock: Clock, kind: Kind, target: str, seco
     return await thread.ask(conclude)
 
 
-def _job(service: Service, kind: Kind, target: str) -> Job | None:
-    return service.job(kind, target, secrets.randbits(32)) if target in service.config.targets else None
-
-
 def _described(candidate: Candidate) -> tuple[str, str]:
     if (design := candidate.design) is None:
         return "done", ""
-    front = ", ".join(f"{neurons}: {error:.3f}" for neurons, error in design.front)
-    detail = f"{design.generations} generations, {design.neurons} neurons serve; NRMSE by neurons {front}"
-    return "promoted" if design.promoted else "kept", detail
+    outcome = "promoted" if design.promoted else "kept"
+    return outcome, f"{counted(design.generations, 'generation')}, serving {counted(design.neurons, 'neuron')}"

@@ -10,10 +10,9 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import tomli_w
 
@@ -23,7 +22,7 @@ from agent.demo import past
 from agent.demo.display import showing
 from agent.errors import InputError
 from agent.records import LabResult
-from agent.service.requests import AddResult
+from agent.service.requests import AddResult, Redesign
 from agent.service.service import Service
 from agent.simulator.kiln import Kiln
 from agent.simulator.plants import kiln_plant
@@ -36,15 +35,15 @@ USER = "demo"
 _SEED = 1
 
 
-def run_demo(seconds: float | None, port: int, preparing: Callable[[], Any]) -> None:
-    """Ends after `seconds` of live estimates, or at Ctrl-C. `preparing` gives a context that shows progress."""
+def run_demo(seconds: float | None, port: int, preparing: AbstractContextManager[Callable[[float], None]]) -> None:
+    """Ends after `seconds` of live estimates, or at Ctrl-C. `preparing` shows the progress before them."""
     logging.getLogger().addHandler(logging.NullHandler())
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="plantgate-demo-") as folder:
         path = Path(folder, "plantgate.toml")
         kiln = Kiln(_SEED, start=(time.time() // 3600 - past.HOURS) * 3600, period=PERIOD, stops=False)
-        with preparing() as progress:
+        with preparing as progress:
             _prepare(path, kiln, progress)
         asyncio.run(_run(path, kiln, seconds, port))
 
@@ -59,48 +58,50 @@ def _prepare(path: Path, kiln: Kiln, progress: Callable[[float], None]) -> None:
 
 
 async def _run(path: Path, kiln: Kiln, seconds: float | None, port: int) -> None:
-    password = secrets.token_hex(4)
-    Users(path.parent / "data").set(USER, password)
     reported: asyncio.Queue[LabResult] = asyncio.Queue()
     async with serving(kiln_plant(kiln, PERIOD), SPEED, reported.put_nowait) as simulation:
-        additions = {"designer": {"every": "1h", "budget": "4s"}, "web": {"port": port}, "storage": {"backups": 0}}
+        additions = {"designer": {"every": "2h", "budget": "5s"}, "web": {"port": port}, "storage": {"backups": 0}}
         path.write_text(tomli_w.dumps(simulation.document(Path("data")) | additions), encoding="utf-8")
         async with opened(path) as daemon:
             ready = asyncio.Event()
-            tasks = [
-                asyncio.create_task(_enter(reported, daemon)),
-                asyncio.create_task(_show(daemon, ready, path, password, seconds, port)),
-            ]
-            for task in tasks:
-                task.add_done_callback(lambda _: daemon.stop())
+            visit = asyncio.create_task(_visit(daemon, ready, reported, seconds))
+            visit.add_done_callback(lambda _: daemon.stop())
             try:
                 await daemon.serve(ready.set)
             finally:
-                for task in tasks:
-                    task.cancel()
-                    with suppress(asyncio.CancelledError):
-                        await task
+                visit.cancel()
+                with suppress(asyncio.CancelledError):
+                    await visit
+
+
+async def _visit(
+    daemon: Daemon, ready: asyncio.Event, reported: asyncio.Queue[LabResult], seconds: float | None
+) -> None:
+    await ready.wait()
+    hints = _open_page(daemon), f"Try: plantgate lab list --config {daemon.path}"
+    await daemon.answer(Redesign())
+    work = [asyncio.create_task(showing(daemon.config, hints)), asyncio.create_task(_enter(reported, daemon))]
+    try:
+        for ended in (await asyncio.wait(work, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0]:
+            ended.result()
+    finally:
+        for task in work:
+            task.cancel()
+        await asyncio.wait(work)
 
 
 async def _enter(reported: asyncio.Queue[LabResult], daemon: Daemon) -> None:
     while True:
-        await daemon.answer(AddResult(await reported.get(), past.WHO))
+        with suppress(InputError):  # the visitor has entered a result of their own for this sample
+            await daemon.answer(AddResult(await reported.get(), past.WHO))
 
 
-async def _show(
-    daemon: Daemon, ready: asyncio.Event, path: Path, password: str, seconds: float | None, port: int
-) -> None:
-    await ready.wait()
+def _open_page(daemon: Daemon) -> str:
     if (url := daemon.page.url) is None:
-        raise InputError(f"--port {port}: the page cannot be served there. Choose another, or leave it out.")
-    if sys.stdout.isatty() and _has_display():
+        raise InputError(f"--port {daemon.config.web.port}: it is in use, or closed to you. Choose another.")
+    password = secrets.token_hex(4)
+    Users(daemon.config.plant.data_dir).set(USER, password)
+    # Without a display, a text browser would take over the terminal.
+    if sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-    hints = (f"The page is at {url} (to enter results: {USER}, {password})", f"Try: plantgate lab list --config {path}")
-    with suppress(TimeoutError, BrokenPipeError):
-        async with asyncio.timeout(seconds):
-            await showing(daemon.config, hints)
-
-
-def _has_display() -> bool:
-    """Without one, a text browser would take over the terminal."""
-    return sys.platform == "darwin" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return f"The page: {url}  (login {USER}, password {password})"

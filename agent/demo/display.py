@@ -22,7 +22,7 @@ _STATUS = {"good": "bold green", "uncertain": "bold yellow", "bad": "bold red"}
 async def showing(config: Config, hints: Sequence[str]) -> None:
     """Until cancelled."""
     console = Console(highlight=False, markup=False, emoji=False)
-    title = f"A simulated cement kiln, read over Modbus and OPC UA, at {config.clock.speed:g} times real time"
+    title = f"A simulated cement kiln on Modbus and OPC UA, {config.clock.speed:g} times as fast"
     if not console.is_terminal or console.is_dumb_terminal or console.options.ascii_only:
         await _as_lines(config, (title, *hints))
     with Live(console=console, auto_refresh=False) as live:
@@ -59,7 +59,9 @@ def _screen(scene: Scene, title: str, hints: Sequence[str], console: Console) ->
     rows.add_column(style="dim", no_wrap=True)
     rows.add_column(no_wrap=True, max_width=max(console.width - 10, 10))
     rows.add_row("accuracy", Text(phrases.record(scene.target)))
-    rows.add_row("models", Text("   ".join(f"{name} {value} ({weight})" for name, value, weight in scene.models())))
+    models = [(f"{name} {value}", weight) for name, value, weight in scene.models()]
+    rows.add_row("models", Text("    ".join(model for model, _ in models)))
+    rows.add_row("weights", Text("    ".join(weight.rjust(len(model)) for model, weight in models)))
     following = f"next redesign at {minute(designer.next.timestamp())}" if designer.next else ""
     rows.add_row("worker", Text(f"{designer.job} under way", "magenta") if designer.job else Text(following))
     rows.add_row()
@@ -67,7 +69,7 @@ def _screen(scene: Scene, title: str, hints: Sequence[str], console: Console) ->
         rows.add_row(minute(time), Text(words, "yellow" if words.startswith("lab") else "magenta"))
     results = [row.result for row in scene.results if row.use != "withdrawn"]
     trend = plot.plot(
-        scene.estimates, results, (now - SPAN, now), min(console.width, 120), min(max(console.height - 16, 4), 14)
+        scene.estimates, results, (now - SPAN, now), min(console.width, 120), min(max(console.height - 17, 4), 14)
     )
     key = Text.assemble(" " * 7, ("⠒⠒", plot.LINE), " estimate   ", ("●", plot.LAB), " lab   ┄┄ specification")
     key.append(f"   the last {SPAN // 3600} hours", "dim")

@@ -12,10 +12,10 @@ from agent.service.requests import AddResult, InstallBundle
 from agent.service.service import Service
 from agent.simulator.kiln import TAGS, TARGET, Kiln
 
-HOURS = 72
+HOURS = 60
 WHO = "the simulated lab"
-_IN_FULL = 8  # the last hours, which the screen shows, get every estimate
-_JOBS_EVERY = 24  # hours
+_IN_FULL = 24  # the last hours, which the page shows, get more estimates
+_JOBS_EVERY = 29  # hours
 _STEPS = {"tune": 15, "design": 2}
 _LAYOUT = Layout(tuple(TAGS), ("float32",) * len(TAGS), np.ones(len(TAGS)), np.zeros(len(TAGS)))
 
@@ -26,13 +26,14 @@ def live_through(service: Service, kiln: Kiln, progress: Callable[[float], None]
     for hour in range(HOURS):
         if hour % _JOBS_EVERY == _JOBS_EVERY - 1:
             _run_due_jobs(service)
-        minutes = 1 if hour >= HOURS - _IN_FULL else 10
+        minutes = 5 if hour >= HOURS - _IN_FULL else 60
         for _ in range(60 // minutes):
-            _play(service, kiln, kiln.time + 60 * minutes)
+            play(service, kiln, kiln.time + 60 * minutes)
         progress((hour + 1) / HOURS)
 
 
-def _play(service: Service, kiln: Kiln, until: float) -> None:
+def play(service: Service, kiln: Kiln, until: float) -> None:
+    """Every scan and lab result up to then, and one estimate."""
     readings, results = kiln.advance(until)
     for time, row in zip(readings.times.tolist(), readings.values, strict=True):
         service.scan(Scan("plc", time, _LAYOUT, row, {}))

@@ -1,0 +1,126 @@
+import itertools
+import signal
+import socket
+import stat
+
+import psutil
+import pytest
+
+from agent.errors import InputError, PlantgateError
+from agent.service import wire
+from agent.service.requests import Redesign, Reload
+from agent.simulator.faults import Fault
+from agent.simulator.kiln import TARGET
+from tests.daemon.rig import kiln_gateway
+from tests.needs import free_port
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with kiln_gateway(tmp_path_factory.mktemp("daemon"), speed=120, protocols="both") as gateway:
+        gateway.start(WATCHDOG_USEC="4000000").estimate()
+        yield gateway
+        gateway.stop()
+        assert gateway.notices[-1] == "STOPPING=1"
+        assert not wire.socket_path(gateway.data_dir).exists()
+
+
+def test_with_no_lab_results_it_reads_both_protocols_and_says_what_it_waits_for(running):
+    estimate = running.estimate(lambda estimate: [why.code for why in estimate.reasons] == ["waiting_for_lab"])
+    assert (estimate.status, estimate.value) == ("bad", None)
+    assert {name: source.status for name, source in running.status.sources.items()} == {"plc": "up", "dcs": "up"}
+
+
+def test_each_bin_gets_one_estimate_and_no_line_in_the_log(running):
+    running.until(lambda: len(running.read("estimates_after", 0, 100)) > 6)
+    lines = running.log.count("\n")
+    running.estimate(), running.estimate()
+    times = [estimate.time for _, estimate in running.read("estimates_after", 1, 1000)]
+    assert all(time % 60 == 0 for time in times)
+    assert min(later - earlier for earlier, later in itertools.pairwise(times)) == 60
+    assert running.log.count("\n") <= lines + 1  # the alarm of a bad estimate may be raised meanwhile
+
+
+def test_the_watchdog_is_fed_again_and_again(running):
+    fed = running.notices.count("WATCHDOG=1")
+    running.until(lambda: running.notices.count("WATCHDOG=1") > fed + 1)
+
+
+def test_it_listens_on_no_port_unless_told_to(running):
+    assert not [one for one in psutil.Process(running.process.pid).net_connections() if one.status == "LISTEN"]
+
+
+def test_the_socket_and_the_data_are_closed_to_other_users(running):
+    modes = {path.name: path.stat().st_mode for path in (running.data_dir, *running.data_dir.rglob("*"))}
+    assert modes["control.sock"] & stat.S_IWGRP
+    assert not [name for name, mode in modes.items() if mode & stat.S_IRWXO]
+
+
+@pytest.mark.parametrize(
+    ("sent", "words"), [(wire.HEADER.pack(3) + b"abc", "does not understand"), (b"GET / HTTP/1.0\n", "at most")]
+)
+def test_nonsense_on_the_socket_gets_an_error_and_harms_nothing(running, sent, words):
+    with socket.socket(socket.AF_UNIX) as connection, wire.socket_address(running.data_dir) as address:
+        connection.connect(address)
+        connection.sendall(sent)
+        with pytest.raises(InputError, match=words):
+            wire.decode_reply(connection.recv(4096)[wire.HEADER.size :], Reload())
+    running.estimate()
+
+
+def test_a_redesign_is_refused_for_an_unknown_target_or_too_few_results(running):
+    with pytest.raises(InputError, match=f"The targets are {TARGET}"):
+        running.ask(Redesign("lime"))
+    with pytest.raises(PlantgateError, match="too few lab results"):
+        running.ask(Redesign())
+
+
+def test_a_second_daemon_on_the_same_data_is_refused_and_the_first_goes_on(running):
+    second = running.command("run")
+    assert (second.returncode, "already running" in second.stderr, "Traceback" in second.stderr) == (1, True, False)
+    assert running.status.daemon == "running"
+    running.estimate()
+
+
+def test_a_wrong_config_is_refused_at_reload_and_the_one_before_goes_on(running):
+    running.path.write_text(running.path.read_text().replace("[plant]", "[plant]\nnmae = 1"))
+    running.process.send_signal(signal.SIGHUP)
+    running.until(lambda: "the one before goes on" in running.log)
+    refused = running.command("reload")
+    running.write()
+    assert refused.returncode == 2
+    assert 'plant.nmae: unknown key. Did you mean "name"?' in refused.stderr
+    assert 'plant.nmae: unknown key. Did you mean "name"?' in running.log
+    running.estimate()
+
+
+def test_the_data_cannot_be_moved_by_a_reload(running):
+    running.path.write_text(running.path.read_text().replace("/data", "/elsewhere"))
+    with pytest.raises(InputError, match="only at a restart"):
+        running.ask(Reload())
+    running.write()
+    assert not (running.path.parent / "elsewhere").exists()
+
+
+def test_a_reload_starts_and_stops_the_page_and_keeps_the_sources_connected(running):
+    def ports(status):
+        return {one.laddr.port for one in psutil.Process(running.process.pid).net_connections() if one.status == status}
+
+    connected, port = ports("ESTABLISHED"), free_port()
+    for web, listening in (({"port": port}, {port}), ({"enabled": False}, set())):
+        running.document["web"] = web
+        running.write()
+        assert running.ask(Reload()).startswith("Reloaded")
+        assert ports("LISTEN") == listening
+    assert ports("ESTABLISHED") == connected
+    running.until(lambda: running.notices.count("READY=1") == 1 + running.notices.count("RELOADING=1") > 2)
+
+
+def test_a_dead_source_is_a_gap_that_is_logged_once_and_does_not_starve_the_watchdog(tmp_path):
+    with kiln_gateway(tmp_path, speed=120, faults=[Fault("off", "modbus")]) as gateway:
+        gateway.start(WATCHDOG_USEC="1000000")
+        assert gateway.estimate().reasons[0].code == "no_readings"
+        gateway.until(lambda: gateway.notices.count("WATCHDOG=1") > 8)
+        assert gateway.log.count("source plc") == 1
+        gateway.stop()
+        assert gateway.command("reload").returncode == 1

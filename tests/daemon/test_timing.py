@@ -1,0 +1,89 @@
+import asyncio
+import logging
+import socket
+import time
+from contextlib import suppress
+
+import pytest
+
+from agent.clock import Clock
+from agent.daemon.edges import BinEdges
+from agent.daemon.lanes import Backoff
+from agent.daemon.logs import _Lines
+from agent.daemon.notify import Notifier
+from agent.daemon.schedule import Schedule
+from agent.daemon.watchdog import Watchdog
+
+
+@pytest.fixture
+def monotonic(monkeypatch):
+    now = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    return now
+
+
+def test_edges_are_caught_up_after_a_pause_and_skipped_after_a_step():
+    edges = BinEdges(60, 6010)
+    assert edges.passed(6059) == []
+    assert edges.passed(6185) == [6060, 6120, 6180]
+    assert edges.passed(6179.9) == edges.passed(6181) == []
+    assert edges.passed(9785) == [9780]
+    assert edges.passed(61) == [60]
+    assert edges.next == 120
+
+
+def test_the_watchdog_starves_when_one_source_stops_scanning(tmp_path, monkeypatch, monotonic):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        monkeypatch.chdir(tmp_path)
+        systemd.bind("notify")
+        systemd.setblocking(False)
+        monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+        monkeypatch.setenv("WATCHDOG_USEC", "120000000")
+        watchdog = Watchdog(Notifier())
+        watchdog.expect({"plc": 10, "hourly": 3600})
+
+        def fed_after(seconds, *scanned):
+            monotonic[0] += seconds
+            for source in scanned:
+                watchdog.taken(source)
+            watchdog.progress()
+            with suppress(BlockingIOError):
+                return systemd.recv(100) == b"WATCHDOG=1"
+            return False
+
+        assert fed_after(3000, "plc")
+        assert not fed_after(300, "hourly")
+        assert fed_after(1, "plc")
+
+
+def test_each_failure_doubles_a_jobs_rest_until_it_succeeds(monotonic):
+    backoff, job = Backoff(), ("tune", "lime")
+
+    def rest():
+        backoff.note(job, failed=True)
+        began = monotonic[0]
+        while backoff.resting(job):
+            monotonic[0] += 10
+        return monotonic[0] - began
+
+    assert [rest() for _ in range(11)] == [10, 20, 40, 80, 160, 320, 640, 1280, 2560, 3600, 3600]
+    backoff.note(job, failed=False)
+    assert rest() == 10
+
+
+async def test_the_schedule_runs_on_the_plants_clock_again_and_again():
+    clock, began = Clock(288_000, 0, time.time()), asyncio.Queue()
+    schedule = Schedule(clock, 0.0, lambda: began.put(clock.now()))
+    schedule.plan(8 * 3600)
+    running = asyncio.create_task(schedule.run())
+    times = [await began.get() for _ in range(3)]
+    running.cancel()
+    await asyncio.wait([running])
+    assert all(moment > 0.99 * 8 * 3600 * count for count, moment in enumerate(times, 1))
+
+
+def test_the_journal_gets_a_priority_and_no_forged_line():
+    record = logging.LogRecord("agent", logging.WARNING, "", 0, "tag %s", ("a\n<0>b\x1b[2J",), None)
+    line = _Lines(journal=True).format(record)
+    assert line.startswith("<4>tag a")
+    assert line.isprintable()

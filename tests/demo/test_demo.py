@@ -1,0 +1,33 @@
+import os
+import subprocess
+import urllib.request
+
+from agent.demo.plot import plot
+from agent.records import Estimate, LabResult
+from tests.needs import PLANTGATE, free_port
+
+
+def test_it_shows_all_three_models_a_lab_result_and_a_redesign_and_leaves_nothing(tmp_path):
+    port, seen = free_port(), ""
+    wanted = "COS-MKELM", "RBF network", "TCN", "lab result", "redesign", "good"
+    environment = os.environ | {"TMPDIR": str(tmp_path), "HOME": str(tmp_path), "DISPLAY": "", "WAYLAND_DISPLAY": ""}
+    command = [*PLANTGATE, "demo", "--for", "120", "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, cwd=tmp_path) as demo:
+        for line in demo.stdout:
+            seen += line
+            if all(words in seen for words in wanted):
+                break
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/") as page:
+            assert b"simulated-kiln" in page.read()
+        demo.terminate()
+        demo.communicate()
+    assert [words for words in wanted if words not in seen] == []
+    assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
+
+
+def test_the_plot_puts_the_line_the_lab_and_the_limits_where_they_belong():
+    rising = [Estimate("lime", time, 0.5 + time / 100, None, None, "good", spec=(0.5, 1.5)) for time in range(101)]
+    top, *_, bottom = plot(rising, [LabResult("lime", 1.5, 0, 0)], (0, 100), 27, 5).plain.splitlines()
+    assert top.startswith("  1.5 ┤●┄┄")
+    assert bottom.startswith("  0.5 ┤")
+    assert ["⠀" < cell <= "⣿" for cell in (top[-1], bottom[7], bottom[-1])] == [True, True, False]
