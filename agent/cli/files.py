@@ -21,6 +21,16 @@ def _zone(ctx: click.Context, param: click.Parameter, name: str | None) -> str |
         raise click.BadParameter(f"{error}.") from None
 
 
+def _encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise click.BadParameter(
+            f'"{name}" is not an encoding. Use a name such as utf-8, cp1250 or shift_jis.'
+        ) from None
+    return name
+
+
 def _columns(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     columns = {role.strip().lower(): name for role, _, name in (pair.partition("=") for pair in pairs)}
     if not all(role in _ROLES and name for role, name in columns.items()):
@@ -37,8 +47,11 @@ _OPTIONS = (
     ),
     click.option("--lab-timezone", metavar="ZONE", callback=_zone, help="The lab file's zone, if it differs."),
     click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates such as 03/04/2026."),
+    click.option(
+        "--lab-dates", type=click.Choice(["day-first", "month-first"]), help="The lab file's, if they differ."
+    ),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="For numbers such as 1,234."),
-    click.option("--encoding", metavar="NAME", help="Such as cp1251, if names come out garbled."),
+    click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1251, if names come out garbled."),
     click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),
     click.option(
         "--column",
@@ -49,8 +62,16 @@ _OPTIONS = (
         help=f"Which column is which. Roles: {', '.join(_ROLES)}.",
     ),
     click.option("--max-hold", type=DURATION, help="How long a value that is written only on change stands."),
-    click.option("--target", "targets", metavar="NAME", multiple=True, help="Read only this lab column or analysis."),
+    click.option(
+        "--target",
+        "--analysis",
+        "targets",
+        metavar="NAME",
+        multiple=True,
+        help="Read only this lab column or analysis.",
+    ),
     click.option("--point", metavar="NAME", help="Read only this sample point's lab results."),
+    click.option("--approved", metavar="STATUS", multiple=True, help="A status of the lab's that means approved."),
     click.option("--lab-delay", type=DURATION, help="From sampled to reported, if the file does not say. Default: 2h."),
 )
 

@@ -1,27 +1,92 @@
 """The lab's files as results."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
+from agent.clock import spoken
+from agent.errors import InputError
 from agent.records import LabResult
+from agent.tables.header import lay_out, listed
+from agent.tables.lab_choice import Choice, choose
+from agent.tables.lab_layout import LabLayout, lab_layout
+from agent.tables.lab_rows import Entry, LabRows, rows_of
 from agent.tables.options import DEFAULT_LAB_DELAY, ReadOptions
-from agent.tables.rows import read_rows
-from agent.tables.typed import parse_time
+from agent.tables.sheets import open_sheets
+from agent.tables.times import settle_order
+
+_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class LabTable:
-    results: list[LabResult]
-    notes: list[str]
+    results: list[LabResult]  # in the order sampled, one for each target and time
+    notes: list[str]  # what was understood, and what was left out
+    withdrawn: list[LabResult] = field(default_factory=list)  # cancelled, with no approved result in their place
+    left_out: list[str] = field(default_factory=list)  # each result that could not be read: where, and why
+    units: dict[str, str] = field(default_factory=dict)
+    zoned: bool = True  # its times state their offset
 
 
 def read_lab(paths: Sequence[Path], options: ReadOptions) -> LabTable:
-    zone = ZoneInfo(options.lab_timezone or options.timezone or "UTC")
-    results = []
-    for row in (row for path in paths for row in read_rows(path)):
-        sampled = parse_time(row.pop("sampled_at"), zone, 0)
-        reported = parse_time(row.pop("reported_at"), zone, 0) if "reported_at" in row else sampled + DEFAULT_LAB_DELAY
-        results += [LabResult(name, float(text), sampled, reported) for name, text in row.items() if text]
-    return LabTable(sorted(results, key=lambda result: result.sampled_at), [])
+    if options.lab_delay is not None and options.lab_delay <= 0:
+        raise InputError("--lab-delay must be above zero: no result is known when its sample is taken.")
+    notes: list[str] = []
+    layouts = lay_out(open_sheets(paths, options), lambda table: lab_layout(table, options), notes)
+    tables = [(layout, rows_of(layout)) for layout in layouts]
+    dates = (
+        (f"{layout.table.sheet.name}, line {line}", cells[stamp.date.place])
+        for layout, rows in tables
+        for line, cells in rows
+        for stamp in layout.times.values()
+    )
+    order = options.lab_dates or options.dates or settle_order(dates, "--dates")
+    readers, entries = [], []
+    for layout, rows in tables:
+        readers.append(reader := LabRows(layout, options, order))
+        entries += _of_results(list(reader.entries(rows)), layout)
+        notes += [f"{layout.table.sheet.name}: {note}." for note in (layout.described(), *reader.notes)]
+    name = ", ".join(map(str, paths[:3]))
+    choice = choose(entries, options, name)
+    if paths and not (choice.results or choice.withdrawn or choice.unapproved):
+        raise InputError("\n".join([f"{name}: there is not one result that can be read.", *choice.left_out[:_SHOWN]]))
+    _check_retests(choice, layouts)
+    results = sorted(choice.results.values(), key=lambda result: result.sampled_at)
+    withdrawn = [result for key, result in choice.withdrawn.items() if key not in choice.results]
+    notes += _notes(choice, readers, options)
+    return LabTable(results, notes, withdrawn, choice.left_out, choice.units, all(reader.zoned for reader in readers))
+
+
+def _of_results(entries: list[Entry], layout: LabLayout) -> list[Entry]:
+    """Without the columns that hold only text, such as who took the sample."""
+    if "analysis" in layout.roles or len(layout.results) == 1:
+        return entries
+    numeric = {e.target for e in entries if e.result is None or e.result.value == e.result.value}
+    return [entry for entry in entries if entry.target in numeric]
+
+
+def _check_retests(choice: Choice, layouts: list[LabLayout]) -> None:
+    """So many retests are more likely to be other points or analyses, told apart by a column that we do not know."""
+    unknown = [(layout, column) for layout in layouts for column in layout.unknown if len(set(column.cells)) > 1]
+    if unknown and choice.retests > max(2, len(choice.results) / 3):
+        raise InputError(
+            f"{unknown[0][0].table.sheet.name}: many samples have several results. If one of "
+            f"{listed(column for _, column in unknown)} tells them apart, pass --column point=NAME or --column analysis=NAME."
+        )
+
+
+def _notes(choice: Choice, readers: list[LabRows], options: ReadOptions) -> Iterator[str]:
+    if not all(reader.zoned for reader in readers):
+        yield f"The lab's times are taken to be in {options.lab_timezone or options.timezone or 'UTC'}."
+    if delayed := sum(reader.delayed for reader in readers):
+        delay = spoken(options.lab_delay or DEFAULT_LAB_DELAY)
+        yield f"{delayed:,} rows have no time reported, so it is taken to be {delay} after sampling. --lab-delay sets that."
+    if unclocked := sum(reader.unclocked for reader in readers):
+        yield f"{unclocked:,} rows have no time of day, so they are taken to be sampled at midnight."
+    if choice.unapproved:
+        yield f"Left out {choice.unapproved.total():,} results whose status is {listed(choice.unapproved)}."
+    if choice.retests:
+        yield f"{choice.retests:,} results give way to a later one for the same sample."
+    if choice.left_out:
+        yield f"Left out {len(choice.left_out):,} results that cannot be read."
+        yield from choice.left_out[:_SHOWN]

@@ -6,7 +6,7 @@ from typing import Literal
 DEFAULT_LAB_DELAY = 2 * 3600.0
 
 PROCESS_ROLES = ("time", "tag", "value", "quality")
-LAB_ROLES = ("sampled", "reported", "from", "analysis", "result", "point", "status", "id", "comment")
+LAB_ROLES = ("sampled", "reported", "from", "analysis", "result", "point", "status")
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class ReadOptions:
     timezone: str | None = None  # of times without an offset; None is UTC
     lab_timezone: str | None = None  # None: the same
     dates: Literal["day-first", "month-first"] | None = None
+    lab_dates: Literal["day-first", "month-first"] | None = None  # None: the same
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -21,6 +22,7 @@ class ReadOptions:
     max_hold: float | None = None  # how long a value written on change stands; None: found from the file
     targets: tuple[str, ...] = ()  # which of the lab's columns or analyses; none: all
     point: str | None = None
+    approved: tuple[str, ...] = ()  # the lab's own words for a result that counts
     lab_delay: float | None = None  # from sampled to reported, where the file does not say
 
     def in_zone(self, timezone: str) -> "ReadOptions":

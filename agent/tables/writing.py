@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-# A spreadsheet runs a cell that starts with one of these. Apostrophes before it count, so that the guard can be undone.
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# What a spreadsheet would run as a formula, or turn into a date or another value: 007 into 7, 1-2 into 2 January.
+# Apostrophes before it count, so that the guard can be undone.
+_CHANGED = re.compile(r"'*(\s*[=+\-@\t\r]|(0\d+|\d{16,}|\d+e\d+|\d\d?[-/:]\d\d?|true|false)$)", re.IGNORECASE)
+_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -26,11 +27,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def guarded(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _CHANGED.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return text[1:] if text.startswith("'") and _CHANGED.match(text) else text
 
 
 def _cell(value: object) -> object:

@@ -1,0 +1,45 @@
+"""`plantgate inspect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agent.cli.files import file_options
+from agent.cli.options import json_option, print_json
+from agent.clock import spoken
+from agent.errors import printable
+from agent.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from agent.tables.inspection import Inspection, Kind
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--as", "kind", type=click.Choice(["process", "lab"]), help="What they are. Default: by their columns.")
+@json_option
+@file_options
+def inspect(files: tuple[Path, ...], kind: "Kind | None", as_json: bool, options: ReadOptions) -> None:
+    """Show what is understood of process or lab files, and what is left out."""
+    from agent.tables.inspection import inspect_files
+
+    inspection = inspect_files(files, options, kind)
+    if as_json:
+        print_json(inspection)
+    else:
+        click.echo("\n".join(map(printable, _lines(inspection))))
+
+
+def _lines(inspection: "Inspection") -> list[str]:
+    rows = [("tag" if inspection.kind == "process" else "target", "count", "gaps", "first", "last", "mean", "")]
+    for name, tag in inspection.tags.items():
+        mean = "" if tag.mean is None else f"{tag.mean:.6g}"
+        rows.append((name, f"{tag.count:,}", f"{tag.gaps:,}", tag.first, tag.last, mean, tag.units))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>><<><", widths, strict=True)).rstrip()
+        for row in rows
+    ]
+    period = [f"Rows come every {spoken(inspection.period)}."] if inspection.period else []
+    return [*lines, "", *period, *inspection.notes]

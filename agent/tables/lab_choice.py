@@ -1,0 +1,95 @@
+"""Chooses among a lab's rows: by analysis, sample point and status. The last approved retest wins."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from agent.errors import InputError
+from agent.records import LabResult
+from agent.tables import words
+from agent.tables.header import listed
+from agent.tables.lab_rows import Entry
+from agent.tables.options import ReadOptions
+
+
+@dataclass
+class Choice:
+    results: dict[tuple[str, float], LabResult] = field(default_factory=dict)
+    withdrawn: dict[tuple[str, float], LabResult] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    unapproved: Counter[str] = field(default_factory=Counter)  # rows, by status
+    retests: int = 0
+
+
+def choose(entries: list[Entry], options: ReadOptions, name: str) -> Choice:
+    entries = _matching(entries, lambda entry: entry.target, options.targets, "--target", name)
+    if options.point and any(entry.point for entry in entries):
+        entries = _matching(entries, lambda entry: entry.point, (options.point,), "--point", name)
+    by_target: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_target[entry.target.casefold()].append(entry)
+    spelled = {target.casefold(): target for target in options.targets}
+    choice = Choice()
+    for key, own in by_target.items():
+        _take(choice, spelled.get(key, own[0].target), own, options, name)
+    return choice
+
+
+def _matching(
+    entries: list[Entry], of: Callable[[Entry], str], wanted: tuple[str, ...], option: str, name: str
+) -> list[Entry]:
+    keys = {one.casefold() for one in wanted}
+    found = [entry for entry in entries if not keys or of(entry).casefold() in keys]
+    if entries and (missing := keys - {of(entry).casefold() for entry in found}):
+        there = listed(dict.fromkeys(map(of, entries)))
+        raise InputError(f"{name}: it has no {listed(sorted(missing))}. Pass {option} with one of {there}.")
+    return found
+
+
+def _take(choice: Choice, target: str, entries: list[Entry], options: ReadOptions, name: str) -> None:
+    points = {entry.point.casefold(): entry.point for entry in entries}
+    if len(points) > 1:
+        raise InputError(
+            f'{name}: "{target}" has several sample points. Pass --point with one of {listed(points.values())}.'
+        )
+    units = {}
+    # The sort is stable, so of two rows reported together the later comes last.
+    for entry in sorted(entries, key=lambda entry: entry.result.reported_at if entry.result else 0):
+        standing = _standing(entry, options)
+        if standing != "approved":
+            choice.unapproved[entry.status] += 1
+        elif entry.reason or not target:
+            choice.left_out.append(f"{entry.place}: {target}: {entry.reason or 'it names no analysis'}.")
+        if entry.result is None or not target:
+            continue
+        key, result = (target, entry.result.sampled_at), replace(entry.result, target=target)
+        if standing == "cancelled":
+            value = 0.0 if math.isnan(result.value) else result.value
+            choice.withdrawn[key] = replace(result, value=value, state="withdrawn")
+        elif standing == "approved" and not math.isnan(result.value):
+            earlier = choice.results.get(key)
+            if earlier is None or (earlier.value, earlier.qualifier) != (result.value, result.qualifier):
+                choice.retests += earlier is not None
+                choice.results[key] = result
+            units |= {entry.unit.casefold().replace(" ", ""): entry.unit} if entry.unit else {}
+    if len(units) > 1:
+        raise InputError(f'{name}: "{target}" comes in several units ({listed(units.values())}). Convert them to one.')
+    choice.units |= {target: unit for unit in units.values()}
+
+
+def _standing(entry: Entry, options: ReadOptions) -> str:
+    status = words.folded(entry.status)
+    if not entry.status or status in map(words.folded, options.approved):
+        return "approved"
+    for standing, known in (("cancelled", words.CANCELLED), ("pending", words.PENDING), ("approved", words.APPROVED)):
+        if status in known:
+            return standing
+    if options.approved:
+        return "pending"
+    raise InputError(
+        f'{entry.place}: does the status "{entry.status[:60]}" mean approved? Pass --approved with each status that does.'
+    )

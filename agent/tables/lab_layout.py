@@ -1,0 +1,96 @@
+"""What each column of a lab's file is."""
+
+from dataclasses import dataclass
+
+from agent.tables import words
+from agent.tables.header import Column, NoTableError, Table, listed
+from agent.tables.options import ReadOptions
+from agent.tables.stamps import Stamp, find_stamps
+
+_TIMES = ("sampled", "reported", "from")
+
+
+@dataclass(frozen=True)
+class LabLayout:
+    table: Table
+    times: dict[str, Stamp]  # by role; there is always "sampled"
+    roles: dict[str, Column]  # any of analysis, point, status, unit and comment
+    results: list[Column]  # one, where there is an analysis
+    unknown: list[Column]  # of text
+
+    def described(self) -> str:
+        times = [f"{role} {listed(stamp.columns)}" for role, stamp in self.times.items()]
+        roles = [f"{role} {listed([column])}" for role, column in self.roles.items()]
+        return ", ".join([f"results in {listed(self.results)}", *times, *roles])
+
+
+def lab_layout(table: Table, options: ReadOptions) -> LabLayout:
+    chosen = {role: column for role in _TIMES if (column := table.chosen(role, options))}
+    stamps = find_stamps(table, list(chosen.values()))
+    if not stamps:
+        raise NoTableError(
+            f"{table.sheet.name}: none of its columns ({listed(table.columns)}) says when the samples were taken. "
+            "Write times like 2026-04-03 14:00, or pass --column sampled=NAME."
+        )
+    times = _times(table, stamps, chosen)
+    timing = {column.place for stamp in (*stamps, *times.values()) for column in stamp.columns}
+    rest = [column for column in table.columns if column.name and column.place not in timing]
+    wanted = {target.casefold() for target in options.targets}
+    roles = {}
+    for role in ("analysis", "point", "status", "unit", "comment"):
+        named = (c for c in rest if c.named(role) and c.name.casefold() not in wanted and _may_be(role, c))
+        if column := table.chosen(role, options) or next(named, None):
+            roles[role] = column
+    rest = [c for c in rest if c not in roles.values() and (not c.named("id") or c.name.casefold() in wanted)]
+    results = _results(table, rest, "analysis" in roles, options)
+    return LabLayout(table, times, roles, results, [column for column in rest if column.cells and not column.numeric])
+
+
+def _may_be(role: str, column: Column) -> bool:
+    """Numbers with decimals under a name such as "target" are results."""
+    return role == "comment" or not (column.numeric and column.mostly(lambda cell: "." in cell or "," in cell))
+
+
+def _times(table: Table, stamps: list[Stamp], chosen: dict[str, Column]) -> dict[str, Stamp]:
+    times = {
+        role: next((stamp for stamp in stamps if column in stamp.columns), Stamp(column))
+        for role, column in chosen.items()
+    }
+    left = [stamp for stamp in stamps if stamp not in times.values()]
+    # A column that is empty in the first rows shows what it is only by its name.
+    left += [Stamp(c) for c in table.columns if not c.cells and words.folded(c.name) in ("reportedat", "sampledfrom")]
+    by_role = {role: [stamp for stamp in left if _role(stamp) == role] for role in (*_TIMES, "")}
+    if not by_role["sampled"] and "sampled" not in times:
+        unsure = by_role[""] or ([] if by_role["reported"] else left)
+        if len(unsure) != 1:
+            raise table.which("sampled", [stamp.columns[-1] for stamp in stamps])
+        by_role = {role: [stamp for stamp in found if stamp not in unsure] for role, found in by_role.items()}
+        by_role["sampled"] = unsure
+    for role in _TIMES:
+        if role not in times and by_role[role]:
+            if len(by_role[role]) > 1:
+                raise table.which(role, [stamp.columns[-1] for stamp in by_role[role]])
+            times[role] = by_role[role][0]
+    return times
+
+
+def _role(stamp: Stamp) -> str:
+    for name in (words.folded(column.name) for column in reversed(stamp.columns)):
+        if name in words.SPAN_ENDS:
+            return "sampled"
+        if role := next((role for role, parts in words.LAB_TIME_PARTS.items() if parts.search(name)), None):
+            return role
+    return ""
+
+
+def _results(table: Table, rest: list[Column], long: bool, options: ReadOptions) -> list[Column]:
+    if chosen := table.chosen("result", options):
+        return [chosen]
+    if not long:
+        if not rest:
+            raise NoTableError(f"{table.sheet.name}: there is no column of results beside the times.")
+        return rest
+    found = [column for column in rest if column.named("result")] or [column for column in rest if column.numeric]
+    if len(found) != 1:
+        raise table.which("result", found or table.columns)
+    return found

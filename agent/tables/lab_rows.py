@@ -1,0 +1,149 @@
+"""Reads the rows of one of a lab's tables, before any choice between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from agent.errors import InputError
+from agent.records import LabResult
+from agent.tables.lab_layout import LabLayout
+from agent.tables.numbers import number, qualified, settle_mark
+from agent.tables.options import DEFAULT_LAB_DELAY, ReadOptions
+from agent.tables.sheets import Row
+from agent.tables.stamps import CLOCK_SPAN
+from agent.tables.times import Order, moment_of, one_instant, spelling_of
+from agent.tables.untimed import UntimedRows
+from agent.tables.writing import unguarded
+
+MAX_CELLS = 10_000_000
+_DAY = timedelta(1)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one cell of results says. It has a result, or a reason why not."""
+
+    place: str
+    target: str
+    point: str
+    status: str
+    unit: str
+    result: LabResult | None  # its value is NaN where the cell holds no number
+    reason: str = ""
+
+
+def rows_of(layout: LabLayout) -> list[Row]:
+    table, rows = layout.table, list[Row]()
+    for line, cells in table.sheet.rows(table.start):
+        rows.append((line, cells + [""] * (len(table.columns) - len(cells))))
+        if len(rows) * len(table.columns) > MAX_CELLS:
+            raise InputError(f"{table.sheet.name}: a lab's file may have at most {MAX_CELLS:,} cells. Split it.")
+    return rows
+
+
+class LabRows:
+    def __init__(self, layout: LabLayout, options: ReadOptions, order: Order) -> None:
+        self._layout, self._options, self._order = layout, options, order
+        self._zone = ZoneInfo(options.lab_timezone or options.timezone or "UTC")
+        self._untimed = UntimedRows(layout.table, order, "--lab-dates")
+        self.zoned = True
+        self.delayed = self.unclocked = 0
+        self.notes: list[str] = []
+
+    def entries(self, rows: list[Row]) -> Iterator[Entry]:
+        layout, sheet = self._layout, self._layout.table.sheet
+        texts = (qualified(cells[column.place])[0] for _, cells in rows for column in layout.results)
+        mark = self._options.decimal or settle_mark(texts, sheet.separator, sheet.name) or "point"
+        timed = [row for row in rows if self._is_timed(*row)]
+        self.notes = self._untimed.notes(len(timed))
+        # Retests are told apart by the order of their rows, if by nothing else.
+        ends = [self._moment("sampled", cells) for _, cells in timed[:1] + timed[-1:]]
+        walls = [end.replace(tzinfo=None) for end in ends if end]
+        for line, cells in reversed(timed) if walls[:1] > walls[1:] else timed:
+            said = {role: unguarded(cells[column.place]) for role, column in layout.roles.items()}
+            try:
+                times, reason = self._times(cells), ""
+            except ValueError as error:
+                times, reason = None, str(error)
+            for column in layout.results:
+                if (text := cells[column.place]) or "status" in said:
+                    target, (digits, qualifier) = said.get("analysis", column.name), qualified(text)
+                    value = number(digits, mark)
+                    result = times and LabResult(
+                        target,
+                        float("nan") if value is None else value,
+                        *times,
+                        qualifier,
+                        comment=said.get("comment", ""),
+                    )
+                    why = reason or (f'"{text[:60]}" is not a number' if value is None and text else "")
+                    point, status, unit = (said.get(role, "") for role in ("point", "status", "unit"))
+                    yield Entry(f"{sheet.name}, line {line}", target, point, status, unit or column.unit, result, why)
+
+    def _is_timed(self, line: int, cells: list[str]) -> bool:
+        stamp = self._layout.times["sampled"]
+        self._layout.table.check_row(line, cells, stamp.date)
+        if self._moment("sampled", cells):
+            return True
+        self._untimed.add(line, cells, stamp)
+        return False
+
+    def _times(self, cells: list[str]) -> tuple[float, float, float | None]:
+        """Sampled, reported, and the start of a composite. Raises ValueError with the reason."""
+        moments = {role: self._stated(role, cells) for role in self._layout.times}
+        sampled, reported, start = moments["sampled"], moments.get("reported"), moments.get("from")
+        assert sampled
+        whole = self._text("sampled", cells, whole=True)
+        if span := whole != self._text("sampled", cells):
+            start = moment_of(CLOCK_SPAN.sub(r"\1", whole), self._order)
+        if start and (span or self._shares_date("from")) and start >= sampled:
+            sampled += _DAY
+        if reported and not self._is_clocked("reported", cells):
+            reported += _DAY  # all that is sure is that it was known by the end of that day
+        elif reported and self._shares_date("reported") and reported < sampled:
+            reported += _DAY
+        if not self._is_clocked("sampled", cells):
+            if self._layout.times["sampled"].clock:
+                raise ValueError("it has no time of day")
+            self.unclocked += 1
+        sampled_at = one_instant(sampled, self._zone_of("sampled"))
+        sampled_from = one_instant(start, self._zone_of("from")) if start else sampled_at
+        if reported:
+            # In the hour that clocks repeat, the later reading is safe: a result is never known too soon.
+            reported_at = reported.replace(tzinfo=reported.tzinfo or self._zone_of("reported"), fold=1).timestamp()
+        else:
+            reported_at = sampled_at + (self._options.lab_delay or DEFAULT_LAB_DELAY)
+            self.delayed += 1
+        if not sampled_from <= sampled_at <= reported_at:
+            raise ValueError(
+                "it was reported before it was sampled" if reported_at < sampled_at else "its span is backwards"
+            )
+        self.zoned &= sampled.tzinfo is not None or self._layout.times["sampled"].in_utc
+        return sampled_at, reported_at, sampled_from if sampled_from < sampled_at else None
+
+    def _text(self, role: str, cells: list[str], whole: bool = False) -> str:
+        stamp = self._layout.times[role]
+        if role != "sampled" and stamp.clock and not cells[stamp.clock.place] and self._shares_date(role):
+            return ""
+        # In one cell with its date, 14:00-05:00 is a time and its offset.
+        return CLOCK_SPAN.sub(r"\2", stamp.text(cells)) if stamp.clock and not whole else stamp.text(cells)
+
+    def _moment(self, role: str, cells: list[str]) -> datetime | None:
+        return moment_of(self._text(role, cells), self._order)
+
+    def _stated(self, role: str, cells: list[str]) -> datetime | None:
+        moment, text = self._moment(role, cells), self._text(role, cells)
+        if moment is None and any(map(str.isdigit, text)):
+            raise ValueError(f'"{text[:60]}" is not a date and time')
+        return moment
+
+    def _is_clocked(self, role: str, cells: list[str]) -> bool:
+        spelling = spelling_of(self._text(role, cells), self._order)
+        return spelling is None or spelling.clocked or self._layout.times[role].midnights
+
+    def _shares_date(self, role: str) -> bool:
+        return role in self._layout.times and self._layout.times[role].date is self._layout.times["sampled"].date
+
+    def _zone_of(self, role: str) -> tzinfo:
+        return UTC if self._layout.times.get(role, self._layout.times["sampled"]).in_utc else self._zone

@@ -1,0 +1,139 @@
+"""What each column of a historian's file is."""
+
+import re
+from dataclasses import dataclass, field
+
+from agent.tables import words
+from agent.tables.header import Column, NoTableError, Table, listed
+from agent.tables.options import ReadOptions
+from agent.tables.stamps import Stamp, find_stamps
+
+_DATE_IN_NAME = r"[-_ ]*(\d{4}[-_.]?\d\d[-_.]?\d\d|\d\d[-_.]\d\d[-_.]\d{4})([-_T ]?\d{4,6})?[-_ ]*"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns of readings that share their times. In long form there is one, and `tag` says whose each row is."""
+
+    stamp: Stamp
+    values: dict[str, Column]  # by tag
+    tag: Column | None = None
+    qualities: dict[str, Column] = field(default_factory=dict)  # by tag
+
+
+@dataclass(frozen=True)
+class ProcessLayout:
+    table: Table
+    groups: list[Group]
+    serial: Column | None  # WinCC repeats each time as a count of days, which settles day against month
+
+    def described(self) -> str:
+        group = self.groups[0]
+        if group.tag:
+            return (
+                f"a row for each reading, with tags in {listed([group.tag])} and times in {listed(group.stamp.columns)}"
+            )
+        times = (column for group in self.groups for column in group.stamp.columns)
+        return f"a column for each tag, with times in {listed(times)}"
+
+
+def process_layout(table: Table, options: ReadOptions, several: bool) -> ProcessLayout:
+    """Among `several` sheets, one whose only column is called "value" is named after its tag."""
+    chosen = table.chosen("time", options)
+    stamps = find_stamps(table, [chosen] if chosen else [])
+    if not stamps:
+        raise NoTableError(
+            f"{table.sheet.name}: none of its columns ({listed(table.columns)}) holds dates and times. "
+            "Write them like 2026-04-03 14:00:00, or pass --column time=NAME."
+        )
+    serial = next((column for column in table.columns if column.name.lower() == "time_ms" and column.numeric), None)
+    timing = {column.place for stamp in stamps for column in stamp.columns} | ({serial.place} if serial else set())
+    rest = [column for column in table.columns if column.place not in timing and column.name]
+    if not rest:
+        raise NoTableError(f"{table.sheet.name}: there is no named column of readings beside the times.")
+    if not chosen and (pairs := _pairs(stamps, rest)):
+        return ProcessLayout(table, pairs, None)
+    stamp = _main_stamp(table, stamps, chosen)
+    group = _long(table, stamp, rest, options) or _wide(table, stamp, rest, options, several)
+    return ProcessLayout(table, [group], serial)
+
+
+def _main_stamp(table: Table, stamps: list[Stamp], chosen: Column | None) -> Stamp:
+    for fitting in (
+        [stamp for stamp in stamps if chosen in stamp.columns],
+        stamps,
+        [stamp for stamp in stamps if stamp.in_utc],
+        [stamp for stamp in stamps if stamp.columns[-1].named("time")],
+    ):
+        if len(fitting) == 1:
+            return fitting[0]
+    raise table.which("time", [stamp.columns[-1] for stamp in stamps])
+
+
+def _pairs(stamps: list[Stamp], rest: list[Column]) -> list[Group]:
+    """Trend exports give each tag a time column of its own."""
+    if len(stamps) < 2 or [stamp.columns[-1].place + 1 for stamp in stamps] != [column.place for column in rest]:
+        return []
+    if any(stamp.name and not words.TIME_PARTS.search(words.folded(stamp.name)) for stamp in stamps):
+        return []
+    names = [column.name.removesuffix(" ValueY") for column in rest]
+    return [Group(stamp, {name: column}) for stamp, name, column in zip(stamps, names, rest, strict=True)]
+
+
+def _long(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions) -> Group | None:
+    quality = table.chosen("quality", options) or _first_named(rest, "quality")
+    rest = [column for column in rest if column != quality and not column.named("unit") and not column.named("comment")]
+    value = table.chosen("value", options) or _first_named(rest, "value")
+    numeric = [column for column in rest if column.numeric]
+    texts = [column for column in rest if column.cells and not column.numeric and column != value]
+    tag = table.chosen("tag", options) or _first_named(texts, "tag") or (value and _first_named(numeric, "tag"))
+    repeats = 3 * len(set(stamp.columns[-1].cells)) < 2 * len(stamp.columns[-1].cells)
+    if not tag and texts and (value or len(numeric) == 1):
+        # In a language that we do not know, names show by sharing their times, or by standing before the value.
+        naming = [
+            column for column in texts if not _is_quality(column) and len(column.cells) >= len(stamp.date.cells) - 3
+        ]
+        naming = [c for c in naming if (len(set(c.cells)) > 1 if repeats else c.place < (value or numeric[0]).place)]
+        if len(naming) > 1:
+            raise table.which("tag", naming)
+        tag = naming[0] if naming else None
+    if not tag:
+        return None
+    numeric = [column for column in numeric if column != tag]
+    if not value and len(numeric) != 1:
+        if len(set(tag.cells)) == 1 and "tag" not in options.columns:
+            return None
+        raise table.which("value", numeric or rest)
+    quality = quality or next((column for column in texts if column != tag and _is_quality(column)), None)
+    return Group(stamp, {"": value or numeric[0]}, tag, {"": quality} if quality else {})
+
+
+def _wide(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions, several: bool) -> Group:
+    chosen = table.chosen("quality", options)
+    lone = len(rest) == 2 and rest[0].named("value") and rest[1].named("quality")
+    flags = [
+        c
+        for c in rest[1:]
+        if c == chosen or lone or (words.QUALITY_PARTS.search(words.folded(c.name)) and _is_quality(c))
+    ]
+    flagged = {flag.place: flag for flag in flags}
+    values = [column for column in rest if column.place not in flagged]
+    shared = flags[0] if len(flags) == 1 and (flags[0] == chosen or flags[0].named("quality")) else None
+    names = [column.name for column in values]
+    if several and len(values) == 1 and values[0].named("value"):
+        names = [re.sub(_DATE_IN_NAME, "", table.sheet.title) or names[0]]
+    tags = dict(zip(names, values, strict=True))
+    qualities = {tag: flag for tag, column in tags.items() if (flag := shared or flagged.get(column.place + 1))}
+    return Group(stamp, tags, None, qualities)
+
+
+def _first_named(columns: list[Column], role: str) -> Column | None:
+    """Of `Name` and `TagName`, or `Status` and `OPCQuality`, the longer says more."""
+    return max((column for column in columns if column.named(role)), key=lambda c: len(c.name), default=None)
+
+
+def _is_quality(column: Column) -> bool:
+    flags = {words.folded(cell) for cell in column.cells}
+    if column.numeric:
+        return column.mostly(lambda cell: cell == "192")
+    return any(words.GOOD_PARTS.match(flag) or flag.startswith("bad") for flag in flags)

@@ -1,0 +1,72 @@
+"""Which columns say when: one with a date and time, or a date beside a time of day."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent.tables import words
+from agent.tables.header import Column, Table
+from agent.tables.times import is_clock, moment_of, spelling_of
+
+CLOCK_SPAN = re.compile(r"(?<![T:\d])(\d\d?:\d\d)\s*(?:-|–|to)\s*(\d\d?:\d\d)$")  # a composite's, such as 06:00-14:00
+MIDNIGHT = r"[T ]0?0:00(:00)?$"  # what a spreadsheet adds to a date
+
+
+@dataclass(frozen=True)
+class Stamp:
+    date: Column
+    clock: Column | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.date, self.clock] if self.clock else [self.date]
+
+    @property
+    def name(self) -> str:
+        return " ".join(column.name for column in self.columns)
+
+    @cached_property
+    def in_utc(self) -> bool:
+        """Its heading says so."""
+        return any(re.search(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])", f"{c.name} {c.unit}", re.I) for c in self.columns)
+
+    @cached_property
+    def midnights(self) -> bool:
+        """Its other cells have a time of day, so a bare date is how a spreadsheet shows midnight."""
+        return self.clock is None and not all(map(_is_day, self.date.cells))
+
+    def text(self, cells: Sequence[str]) -> str:
+        date = cells[self.date.place]
+        if self.clock is None or not date:
+            return date
+        return f"{re.sub(MIDNIGHT, '', date)} {cells[self.clock.place]}".strip()
+
+
+def find_stamps(table: Table, chosen: Sequence[Column]) -> list[Stamp]:
+    """In the file's order. Times given as plain numbers count only if their column's name says so."""
+    clocks = [column for column in table.columns if column.mostly(_is_clock_or_span)]
+    dates = [column for column in table.columns if column.dated or (column in chosen and column not in clocks)]
+    dates = dates or [column for column in table.columns if _counts_time(column)]
+    days = [column for column in dates if column.mostly(_is_day)]
+    stamps = [Stamp(date) for date in dates if not clocks or date not in days]
+    for clock in clocks if days else ():
+        stamps.append(Stamp(min(days, key=lambda day: abs(day.place + 0.1 - clock.place)), clock))
+    used = {stamp.date.place for stamp in stamps}
+    stamps += [Stamp(day) for day in days if day.place not in used]
+    return sorted(stamps, key=lambda stamp: stamp.columns[-1].place)
+
+
+def _is_clock_or_span(text: str) -> bool:
+    return is_clock(text) or CLOCK_SPAN.fullmatch(text) is not None
+
+
+def _is_day(text: str) -> bool:
+    spelling = spelling_of(re.sub(MIDNIGHT, "", text), "day-first")
+    return not spelling.clocked if spelling else text.isdigit() and len(text) == 5
+
+
+def _counts_time(column: Column) -> bool:
+    name = words.folded(column.name)
+    named = column.named("time") or words.TIME_PARTS.search(name) or name == "reportedat"
+    return bool(named) and column.mostly(lambda cell: moment_of(cell, "day-first"))

@@ -1,0 +1,102 @@
+"""What a pass over all the readings shows: how many there are, and how they are spaced."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from agent.records import Array
+from agent.tables.spool import BAD, Series, Slab
+
+
+class Spacing:
+    """How often each interval occurs between successive times."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[float] = Counter()
+        self.first = self.last = np.nan
+
+    def add(self, times: Array) -> None:
+        if np.isnan(self.first):
+            self.first = float(times[0])
+        else:
+            self._counts[_rounded(float(times[0]) - self.last)] += 1
+        self.last = float(times[-1])
+        steps = times[1:] - times[:-1]
+        if len(steps) and steps.min() == steps.max():
+            self._counts[_rounded(steps[0])] += len(steps)
+        elif len(steps):
+            unit = 10 ** (np.floor(np.log10(steps)) - 2)
+            for step, count in zip(*np.unique(np.round(steps / unit) * unit, return_counts=True), strict=True):
+                self._counts[_rounded(step)] += int(count)
+
+    @property
+    def count(self) -> int:
+        return self._counts.total()
+
+    def quantile(self, share: float) -> float:
+        """Infinite where there is only one time."""
+        left = share * self.count
+        for step, count in sorted(self._counts.items()):
+            left -= count
+            if left <= 0:
+                return step
+        return np.inf
+
+    @property
+    def even(self) -> bool:
+        """Written by a clock, with the odd gap, rather than on change."""
+        usual = self.quantile(0.5)
+        near = sum(count for step, count in self._counts.items() if usual / 1.5 <= step <= usual * 1.5)
+        return near >= 0.8 * self.count > 0
+
+
+@dataclass
+class TagSurvey:
+    """`count`, `first`, `last` and `total` are of its good readings."""
+
+    count: int = 0
+    bad: int = 0
+    first: float = np.inf
+    last: float = -np.inf
+    total: float = 0.0
+    repeats: int = 0  # readings that equal the one before
+    returns: int = 0  # readings that equal the one before that
+    spacing: Spacing = field(default_factory=Spacing)
+
+    def add(self, series: Series) -> None:
+        self.spacing.add(series.times)
+        good = series.values != BAD
+        times, values = (series.times, series.values) if good.all() else (series.times[good], series.values[good])
+        self.count += len(times)
+        self.bad += len(good) - len(times)
+        if len(times):
+            self.first, self.last = min(self.first, float(times[0])), float(times[-1])
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.total += float(values.sum())
+            self.repeats += int(np.count_nonzero((series.values[1:] == series.values[:-1]) & good[1:]))
+            self.returns += int(np.count_nonzero(values[2:] == values[:-2]))
+
+
+@dataclass
+class Survey:
+    tags: dict[int, TagSurvey] = field(default_factory=lambda: defaultdict(TagSurvey))
+    rows: Spacing = field(default_factory=Spacing)
+    repeated: int = 0
+    conflicting: int = 0
+
+
+def survey_of(slabs: Iterable[Slab]) -> Survey:
+    survey = Survey()
+    for slab in slabs:
+        survey.rows.add(slab.times)
+        survey.repeated += slab.repeated
+        survey.conflicting += slab.conflicting
+        for tag, series in slab.series.items():
+            survey.tags[tag].add(series)
+    return survey
+
+
+def _rounded(step: float) -> float:
+    return float(f"{step:.3g}")

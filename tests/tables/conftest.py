@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Makes a few rows cross every seam that a large file would."""
+    monkeypatch.setattr("agent.tables.text.CHUNK_BYTES", 700)
+    monkeypatch.setattr("agent.tables.spool.SLAB_CELLS", 100)
+    monkeypatch.setattr("agent.tables.spool._STRIDE", 4)
+    monkeypatch.setattr("agent.tables.holding.SLAB_CELLS", 20)

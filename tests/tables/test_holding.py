@@ -1,0 +1,68 @@
+"""Rows written on change give the record back, but an outage stays a gap."""
+
+import numpy as np
+import pytest
+
+from agent.clock import iso
+from tests.tables.exports import assert_reads, read, saved
+
+ROWS = 1500
+TIMES = 1.77e9 + 60.0 * np.arange(ROWS)
+OUTAGE = (np.arange(ROWS) >= 700) & (np.arange(ROWS) < 1000)
+
+
+def record(*chances):
+    """Each tag changes with its own chance in each minute."""
+    changes = np.random.default_rng(1).random((ROWS, len(chances))) < chances
+    changes[[0, 699, 1000, -1], 0] = True
+    return np.cumsum(changes, axis=0) + 0.5
+
+
+def on_change(times, values, form):
+    changed = np.vstack([np.ones(values.shape[1], bool), values[1:] != values[:-1]])
+    tags = "abc"[: values.shape[1]]
+    if form == "long":
+        return [["tag", "time", "value"], *([tags[c], iso(times[r]), values[r, c]] for r, c in np.argwhere(changed))]
+    cells = np.where(changed | (form == "whole rows"), values.astype(str), "")
+    return [["time", *tags], *([iso(times[row]), *cells[row]] for row in np.flatnonzero(changed.any(axis=1)))]
+
+
+@pytest.mark.parametrize("form", ["long", "changed cells", "whole rows"])
+@pytest.mark.parametrize("chances", [(1, 0.97, 0.002), (0.3, 0.1, 0), (0.6, 0.05), (0.1,)])
+def test_rows_on_change_give_the_record_back_around_an_outage(form, chances, tmp_path, small_chunks):
+    times, values = TIMES[~OUTAGE], record(*chances)[~OUTAGE]
+    path = saved(tmp_path, on_change(times, values, form))
+    assert assert_reads(path, times=times, values=values, tags="abc"[: len(chances)]).period == 60
+
+
+def test_a_tag_that_nearly_always_changes_is_held_like_the_others(tmp_path):
+    values = record(0.9, 0.05)
+    assert_reads(saved(tmp_path, on_change(TIMES, values, "long")), times=TIMES, values=values, tags="ab")
+
+
+def test_empty_cells_in_a_plain_file_stay_gaps(tmp_path):
+    values = np.random.default_rng(2).normal(size=(ROWS, 2)).round(3)
+    values[np.random.default_rng(3).random(ROWS) < 0.05, 0] = values[OUTAGE, 1] = np.nan
+    values[np.isnan(values).all(axis=1), 0] = 1
+    rows = [[iso(time), *(str(v).replace("nan", "") for v in row)] for time, row in zip(TIMES, values, strict=True)]
+    assert_reads(saved(tmp_path, [["time", "a", "b"], *rows]), times=TIMES, values=values, tags="ab")
+
+
+def test_a_busy_tag_that_falls_silent_or_goes_bad_is_not_held(tmp_path):
+    rows = on_change(TIMES, record(1, 0.5, 0), "long")
+    rows = [row for row in rows if not (row[0] == "b" and iso(TIMES[700]) <= row[1] < iso(TIMES[1000]))]
+    values = read(saved(tmp_path, [*rows, ["c", iso(TIMES[100]), "Comm Fail"]]))[2]
+    assert np.isnan(values[760:1000, 1]).all() and not np.isnan(values[:700, 1]).any()
+    assert np.isnan(values[100:, 2]).all() and not np.isnan(values[:100, 2]).any()
+
+
+def test_the_longest_hold_can_be_set(tmp_path):
+    values = read(saved(tmp_path, on_change(TIMES, record(1, 0), "long")), max_hold=600)[2]
+    assert np.flatnonzero(~np.isnan(values[:, 1])).tolist() == list(range(11))
+
+
+def test_tags_with_their_own_times_share_rows_without_seeing_ahead(tmp_path):
+    rows = [[f"t{tag}", iso(time + tag), time + tag] for time in TIMES[:100] for tag in range(20)]
+    table, times, values = read(saved(tmp_path, [["tag", "time", "value"], *rows]))
+    assert (table.period, len(times)) == (60, 100)
+    assert ((times[:, None] - values >= 0) & (times[:, None] - values < 60)).all()

@@ -1,0 +1,24 @@
+import subprocess
+import sys
+
+import pytest
+
+from agent.tables.text import decode
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("word", ["°C", "m³/h", "µm", "horno nº 1", "Müller", "Vazão", "é", "€/t"])
+def test_one_foreign_letter_in_a_tiny_file_is_read_rightly(word, encoding):
+    text = f'[tags.a]\nunits = "{word}"\n'
+    assert decode(text.encode(encoding), "plantgate.toml") == text
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Расход", "cp1251"), ("游离钙", "gb18030")])
+def test_other_scripts_are_read_in_their_windows_code_pages(word, encoding):
+    assert decode(f"time,{word}\n".encode(encoding), "process.csv") == f"time,{word}\n"
+
+
+def test_what_the_daemon_reads_needs_no_heavy_library():
+    code = "import sys, agent.tables.lab, agent.tables.rows, agent.tables.typed; agent.tables.text.decode('°'.encode(), '')"
+    code += "; print(sys.modules.keys() & {'polars', 'numpy', 'chardet'})"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,86 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from agent.errors import InputError
+from agent.tables.lab import read_lab
+from agent.tables.options import ReadOptions
+from tests.tables.exports import TIMES, assert_reads, read, saved, wide
+
+MADRID = ZoneInfo("Europe/Madrid")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S.000Z",
+        "%Y-%m-%d %H:%M:%S.0000000",
+        "%Y-%m-%d %H:%M:%S+00",
+        "%Y-%m-%d %H:%M:%S +0000",
+        "%Y-%m-%d %H:%M UTC",
+        "%Y/%m/%d %H:%M",
+        "%Y%m%dT%H%M%SZ",
+        "%Y%m%d%H%M%S",
+        "%Y年%m月%d日 %H:%M",
+        "%d/%m/%y %H:%M",
+        '"%d.%m.%Y %H:%M:%S,000"',
+        "%d-%m-%Y %H.%M.%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d-%b-%y %H:%M:%S",
+        '"%a, %d %B %Y %H:%M"',
+        '"%b %d, %Y %I:%M %p"',
+    ],
+)
+def test_each_spelling_gives_the_same_times(spelling, tmp_path):
+    path = saved(tmp_path, wide(spelling))
+    assert_reads(path)
+    assert [result.sampled_at for result in read_lab([path], ReadOptions(targets=("feed",))).results] == list(TIMES)
+
+
+@pytest.mark.parametrize("counts", [TIMES.astype(int), (TIMES * 1000).astype(int), (TIMES / 86400 + 25569).round(8)])
+def test_counted_times_are_read(counts, tmp_path):
+    header, *rows = wide()
+    assert_reads(saved(tmp_path, [header, *([count, *row[1:]] for count, row in zip(counts, rows, strict=True))]))
+
+
+def test_midnight_may_be_a_bare_date_or_the_end_of_the_day(tmp_path):
+    for midnight in ("2026-03-13", "2026-03-12 24:00"):
+        rows = wide()
+        rows[25][0] = midnight
+        assert_reads(saved(tmp_path, rows))
+
+
+def test_day_or_month_first_is_settled_by_a_date_far_down_the_file(tmp_path, small_chunks):
+    moments = [datetime(2026, 4, 3, tzinfo=UTC) + timedelta(hours=hour) for hour in range(250)]
+    rows = [["time", "a"], *([f"{moment:%m/%d/%Y %H:%M}", 1] for moment in moments)]
+    assert list(read(saved(tmp_path, rows))[1]) == [moment.timestamp() for moment in moments]
+    with pytest.raises(InputError, match=r'line 2: "04/03/2026 00:00" may be 4 March or April 3\. Pass --dates'):
+        read(saved(tmp_path, rows[:200]))
+    assert read(saved(tmp_path, rows[:200]), dates="month-first")[0].first == moments[0].timestamp()
+    with pytest.raises(InputError, match=r"line 242.*not day-first"):
+        read(saved(tmp_path, rows), dates="day-first")
+
+
+@pytest.mark.parametrize("step", [10, 60])
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("day", [(3, 28), (10, 24)])
+def test_local_times_run_on_through_a_change_of_the_clocks(day, direction, step, tmp_path, small_chunks):
+    times = datetime(2026, *day, 20, tzinfo=UTC).timestamp() + 60.0 * step * np.arange(70)
+    rows = [[f"{datetime.fromtimestamp(time, MADRID):%Y-%m-%d %H:%M}", at] for at, time in enumerate(times)]
+    path = saved(tmp_path, [["time", "a"], *rows[::direction]])
+    assert_reads(path, timezone="Europe/Madrid", tags=["a"], times=times, values=np.arange(70)[:, None])
+
+
+def test_a_repeated_hour_that_is_given_once_is_not_guessed(tmp_path):
+    rows = [["time", "a"], *([f"2026-10-25 {hour:02}:30", hour] for hour in range(6))]
+    table, _, values = read(saved(tmp_path, rows), timezone="Europe/Madrid", max_hold=0)
+    assert list(values[:, 0]) == [0, 1, 3, 4, 5]
+    assert any("clocks repeat" in note for note in table.notes)
+
+
+def test_a_heading_that_says_utc_wins_over_the_zone(tmp_path):
+    rows = wide()
+    rows[0][0] = "Time (UTC)"
+    assert assert_reads(saved(tmp_path, rows), timezone="Asia/Tokyo").zoned
