@@ -18,6 +18,7 @@ from agent.reports.wording import counted, limits, model_name, number, percent, 
 
 _CLOSE_UP = 100  # results
 _MOST_TAGS = 20
+_FAINTEST = 0.01  # of the greatest relevance; the map ends a little after the last delay that has this much
 _PUBLISHED = "published estimate"
 
 
@@ -33,7 +34,7 @@ def render(findings: Findings) -> str:
     if len(results):
         sections += [*_agreement(findings, results), _scores(results), *_trust(findings, results)]
     sections += [*_relevance(findings), *omissions(findings)]
-    return document(f"Will this work for {findings.target}?", sections, f"A plantgate backtest on {subtitle}.")
+    return document(f"{findings.target}: will this work on my plant?", sections, f"A plantgate backtest on {subtitle}.")
 
 
 def _trends(findings: Findings) -> Iterator[Section]:
@@ -127,6 +128,8 @@ def _relevance(findings: Findings) -> Iterator[Section]:
     by_delay = findings.relevance[::-1].T
     shares = by_delay.sum(axis=1) / by_delay.sum()
     shown = np.argsort(-shares, kind="stable")[:_MOST_TAGS]
+    steps = 1 + np.flatnonzero(by_delay.max(axis=0) >= _FAINTEST * by_delay.max())[-1]
+    by_delay = by_delay[:, : int(1.25 * steps) + 4]
     reach = findings.lead + by_delay.shape[1] * findings.bin
     unit, size = ("hours", 3600) if reach > 6 * 3600 else ("minutes", 60)
     names = [f"{findings.tags[tag]} · {percent(shares[tag])}" for tag in shown]

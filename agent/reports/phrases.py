@@ -53,8 +53,9 @@ def source_health(overview: Overview, source: SourceState) -> str:
         return f"DOWN since {when(overview, source.since)}. {source.reason.text}"
     if source.status == "unknown":
         return "not being read"
-    parts = [f"up, {counted(source.tags, 'tag')}", source.bad and f"{source.bad:,} bad"]
-    return ", ".join(filter(None, [*parts, source.missed and f"{counted(source.missed, 'scan')} missed"]))
+    bad = f", {source.bad:,} bad" if source.bad else ""
+    missed = f", {counted(source.missed, 'scan')} missed" if source.missed else ""
+    return f"up, {counted(source.tags, 'tag')}{bad}{missed}"
 
 
 def designer(overview: Overview) -> str:

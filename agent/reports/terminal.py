@@ -7,9 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from agent.clock import spoken
+from agent.errors import printable
 from agent.reports import phrases
 from agent.reports.overview import Overview, TargetState
-from agent.reports.wording import model_name, number, percent, printable, specification
+from agent.reports.wording import model_name, number, percent, specification
 
 _STYLES = {"good": "", "uncertain": "bold yellow", "bad": "bold red"}
 _WARNING, _FAULT = _STYLES["uncertain"], _STYLES["bad"]

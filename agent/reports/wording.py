@@ -2,6 +2,8 @@
 
 import math
 
+from agent.errors import printable as printable
+
 DASH = "–"
 _MODELS = {
     "last_lab": "last lab result",
@@ -36,11 +38,6 @@ def counted(count: int, noun: str) -> str:
 
 def model_name(name: str) -> str:
     return _MODELS.get(name, name)
-
-
-def printable(text: str) -> str:
-    """With nothing that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def limits(spec: tuple[float | None, float | None] | None) -> tuple[float | None, float | None]:

@@ -80,7 +80,7 @@ def _front(state: TargetState) -> charts.Chart | None:
         return None
     neurons, errors = zip(*sorted(state.front), strict=True)
     series = [charts.Series("front", neurons, errors, dots=True)]
-    if state.neurons in neurons:
+    if state.neurons and state.neurons in neurons:
         series.append(charts.Series("size serving", [state.neurons], [dict(state.front)[state.neurons]], False, True))
     return charts.lines(series, "neurons", "NRMSE", height=130)
 

@@ -81,9 +81,9 @@ def test_what_was_left_out_is_listed_and_not_scored():
 
 def test_the_heat_map_puts_a_tag_at_its_delay():
     relevance = np.zeros((100, 2))
-    relevance[-31, 1] = 1
+    relevance[[-31, 0], 1] = 1
     report = render(findings(LAB, LAB, tags=("idle", "coal"), relevance=relevance))
-    assert re.findall(r'class="cell" x="([\d.]+)"', report) == ["300.0"]
+    assert re.findall(r'class="cell" x="([\d.]+)"', report) == ["300.0", "990.0"]
     assert report.index("coal · 100%") < report.index("idle · 0%")
 
 

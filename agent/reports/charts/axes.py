@@ -26,18 +26,19 @@ class Axis:
 
     def share(self, values: ArrayLike) -> Array:
         """Where values lie, from 0 at `low` to 1 at `high`."""
-        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+        shares: Array = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return shares
 
 
-def value_axis(label: str, *groups: ArrayLike, whole: bool = False) -> Axis:
+def value_axis(label: str, *groups: ArrayLike, whole: bool = False, most_ticks: int = 8) -> Axis:
     """An axis that covers every finite value, with round ticks."""
     values = np.concatenate([np.empty(0), *(np.asarray(group, float).ravel() for group in groups)])
     values = values[np.abs(values) < 1e300]
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     margin = (high - low) * 0.05 if high - low > max(1e-9 * abs(high), 1e-300) else abs(high) * 0.05 + 0.5
     low, high = low - margin, high + margin
-    power = math.floor(math.log10((high - low) / 8))
-    step = next(step for factor in (1, 2, 5, 10, 20) if (high - low) / (step := factor * 10.0**power) <= 8)
+    power = math.floor(math.log10((high - low) / most_ticks))
+    step = next(step for factor in (1, 2, 5, 10, 20) if (high - low) / (step := factor * 10.0**power) <= most_ticks)
     step = max(step, 1) if whole else step
     decimals = max(0, -math.floor(math.log10(step)))
     style = f"z.{decimals}f" if decimals <= 6 and max(-low, high) < 1e9 else ".4g"

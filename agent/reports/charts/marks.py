@@ -7,7 +7,7 @@ from agent.records import Array
 from agent.reports.charts.axes import Axis
 from agent.reports.charts.frame import SIDE
 
-_MANY_DOTS = 400
+_MANY_DOTS = 200
 
 
 def line(kind: str, x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike, gap: float = np.inf) -> str:
@@ -36,7 +36,8 @@ def shading(kind: str, x: Axis, spans: ArrayLike) -> str:
 
 
 def across(x: Axis, values: ArrayLike) -> Array:
-    return np.rint(np.clip(x.share(values), -0.05, 1.05) * SIDE)
+    places: Array = np.rint(np.clip(x.share(values), -0.05, 1.05) * SIDE)
+    return places
 
 
 def down(y: Axis, values: ArrayLike) -> Array:

@@ -16,7 +16,7 @@ def boxes(groups: Mapping[str, ArrayLike], label: str) -> Chart:
     """The median, the quartiles, and whiskers to the 5th and 95th percentiles, with a line at zero."""
     known = {name: np.asarray(group, float)[np.isfinite(group)] for name, group in groups.items()}
     summaries = {name: np.percentile(group, (5, 25, 50, 75, 95)) for name, group in known.items() if len(group)}
-    x, y = value_axis(label, 0, *summaries.values()), _rows(list(summaries))
+    x, y = value_axis(label, 0, *summaries.values(), most_ticks=6), _rows(list(summaries))
     drawn = [f'<path class="line limit" d="M{marks.across(x, 0):g} 0V{SIDE}"/>']
     for (row, _), summary in zip(y.ticks, summaries.values(), strict=True):
         least, low, median, high, most = marks.across(x, summary).astype(int)

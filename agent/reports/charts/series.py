@@ -95,4 +95,4 @@ def _usual_reach(lower: ArrayLike, upper: ArrayLike) -> ArrayLike:
     edges = np.array([lower, upper], float)
     edges = edges[:, np.isfinite(edges).all(axis=0)]
     widths = edges[1] - edges[0]
-    return edges[:, widths <= 2 * np.median(widths)] if len(widths) else ()
+    return edges[:, widths <= 3 * np.median(widths)] if len(widths) else ()
