@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent.cli.options import config_option, json_option, print_json
+from agent.errors import printable
 
 if TYPE_CHECKING:
     from agent.sources.browsing import Found
@@ -42,7 +43,7 @@ def browse(
     if out:
         from agent.tables.writing import write_csv
 
-        rows = [(tag.name, source, tag.node, tag.units, tag.path) for tag in new]
+        rows = [(tag.name, source, tag.node, tag.units, printable(tag.path)) for tag in new]
         write_csv(out, ("name", "source", "node", "units", "description"), rows)
     if as_json:
         print_json(found)
@@ -54,8 +55,6 @@ def browse(
 
 def _pasteable(tag: "Found", source: str) -> str:
     import tomli_w
-
-    from agent.protocols.failures import printable
 
     keys = {"source": source, "node": tag.node} | ({"units": tag.units} if tag.units else {})
     now = "bad" if tag.value is None else f"{tag.value:g}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent.cli.options import config_option, json_option, print_json
-from agent.errors import InputError
+from agent.errors import InputError, printable
 
 if TYPE_CHECKING:
     from agent.sources.finder import Findings
@@ -72,6 +72,8 @@ def _print_findings(findings: "Findings") -> None:
         content = place.refusal or " ".join(f"0x{word:04X}" if orders else str(word) for word in place.registers)
         rows.append((place.table, str(place.address), content, *(_figure(place.values.get(o)) for o in orders)))
     _print_columns(rows, right=(1, 3, 4, 5, 6))
+    if findings.places[0].table in ("coil", "discrete"):
+        return
     if not findings.candidates:
         click.echo("\nNothing here fits. Check the unit, the table and the address.")
         return
@@ -91,8 +93,6 @@ def _figure(value: float | None) -> str:
 
 def _print_columns(rows: Sequence[Sequence[str]], right: Sequence[int]) -> None:
     """Plain padding: a rich table takes seconds over ten thousand tags."""
-    from agent.protocols.failures import printable
-
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pads = [str.rjust if column in right else str.ljust for column in range(len(widths))]
     lines = ("  ".join(pad(cell, n) for pad, cell, n in zip(pads, row, widths, strict=True)).rstrip() for row in rows)

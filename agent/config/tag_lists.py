@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from agent.config.sources import Tag
-from agent.errors import InputError
 
 _NOTES = ("description", "comment", "notes")
 _COLUMNS = ("name", "low", "high", *(key for key in Tag.__struct_fields__ if key != "range"), *_NOTES)
@@ -17,10 +16,7 @@ def read_tag_list(path: Path) -> tuple[dict[str, dict[str, Any]], list[tuple[str
     """Each tag's keys as TOML would give them, and the mistakes, each with its key."""
     from agent.tables.rows import read_rows
 
-    try:
-        rows = [{(column or "").lower(): cell for column, cell in row.items()} for row in read_rows(path)]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. It is named in plant.tag_lists.") from None
+    rows = [{column.lower(): cell for column, cell in row.items()} for row in read_rows(path)]
     if mistakes := _header_mistakes(rows):
         return {}, mistakes
     tags: dict[str, dict[str, Any]] = {}
@@ -43,7 +39,7 @@ def _header_mistakes(rows: list[dict[str, str]]) -> list[tuple[str, str]]:
         if column not in _COLUMNS and any(row.get(column) for row in rows):
             near = difflib.get_close_matches(column, _COLUMNS, 1)
             hint = f'Did you mean "{near[0]}"?' if near else f"The columns are {', '.join(_COLUMNS)}"
-            mistakes.append((column or "a column with no name", f"unknown column. {hint}"))
+            mistakes.append((column, f"unknown column. {hint}"))
     return mistakes
 
 

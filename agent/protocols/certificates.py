@@ -18,8 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from agent.config import Config
-from agent.errors import InputError
-from agent.protocols.failures import printable
+from agent.errors import InputError, printable
 
 YEARS = 20  # a gateway is left alone for years, and an expiry would stop it
 

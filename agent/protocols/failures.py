@@ -22,11 +22,6 @@ def cause(error: OSError) -> str:
     return (os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)).lower()
 
 
-def printable(text: object) -> str:
-    """A device's words, made safe for a terminal or a log."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(text))
-
-
 def silence(library: str) -> None:
     """The protocol libraries log every retry, and whole requests. We log each change of state ourselves."""
     logging.getLogger(library).setLevel(logging.CRITICAL + 1)

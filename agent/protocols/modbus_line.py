@@ -2,7 +2,9 @@
 
 import asyncio
 import math
+import termios
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -59,6 +61,7 @@ class Line:
     def __init__(self) -> None:
         self.users = 0
         self._turn = asyncio.Lock()
+        self._unit_turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)  # a drain holds up only its own unit
         self._wire: _Wire | None = None
         self._transaction = 0
         self._request = b""
@@ -68,9 +71,10 @@ class Line:
         self._rtu = False
 
     async def ask(self, source: Source, request: bytes) -> bytes:
-        if source.unit in self._owing:
-            await self._drain(source, request)
-        return await self._exchange(source, request)
+        async with self._unit_turns[source.unit]:
+            if source.unit in self._owing:
+                await self._drain(source, request)
+            return await self._exchange(source, request)
 
     def close(self) -> None:
         if self._wire:
@@ -119,7 +123,9 @@ class Line:
             async with asyncio.timeout(source.timeout):
                 reply = await self._reply
         except TimeoutError:
-            hint = "Check the unit, baud and parity" if source.is_serial else "Check the unit, or raise timeout"
+            hint = (
+                "Check the unit, baud, parity and timeout" if source.is_serial else "Check the unit, or raise timeout"
+            )
             text = f"unit {source.unit} at {source.url} did not answer within {source.timeout:g} s. {hint}"
             raise LinkError("timeout", text) from None
         finally:
@@ -143,19 +149,26 @@ class Line:
             busy = source.is_serial and "lock" in str(error)
             why = "another program, perhaps the running gateway, has the port" if busy else cause(error)
             raise LinkError("unreachable", f"cannot open {source.url}: {why}") from None
+        except (termios.error, ValueError):
+            raise LinkError("settings", f"{source.url} does not take this baud, parity or stop_bits") from None
         self._wire, self._rtu = wire, isinstance(wire.framer, FramerRTU)
         return wire
 
     def _on_frame(self, transaction: int, frame: bytes) -> None:
         unit, function = frame[0], frame[1] & 0x7F
-        if self._reply and not self._reply.done() and function == self._request[1]:
-            # Some TCP devices answer every request with id 0, and some as a unit of their own choosing.
-            numbered = transaction and transaction == self._transaction
-            if numbered or (not transaction and unit == self._request[0]):
-                self._reply.set_result(frame)
-                return
-        if self._rtu:
+        if self._reply and not self._reply.done() and self._is_awaited(transaction, unit, function):
+            self._reply.set_result(frame)
+        elif self._rtu:
             self._owing[unit] = time.monotonic()
+
+    def _is_awaited(self, transaction: int, unit: int, function: int) -> bool:
+        """Some TCP devices answer every request with id 0. On TCP, units 0 and 255 mean whichever device is there."""
+        anyone = not self._rtu and self._request[0] in (0, 255)
+        return (
+            transaction in (0, self._transaction)
+            and function == self._request[1]
+            and (anyone or unit == self._request[0])
+        )
 
     def _on_loss(self) -> None:
         self._wire = None

@@ -4,12 +4,15 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from pymodbus.constants import ExcCodes
+from pymodbus.pdu import ModbusPdu
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from agent.protocols.failures import cannot_listen, silence
 
 silence("pymodbus")
+
+MAX_SILENCE = 3600  # seconds; clients that lost power would otherwise use up the 100 connections
 
 
 @asynccontextmanager
@@ -22,17 +25,17 @@ async def modbus_server(
     """
 
     async def answer(
-        function: int, _first: int, address: int, count: int, registers: list[int], _written: object
+        _function: int, _first: int, address: int, count: int, registers: list[int], _written: object
     ) -> ExcCodes | None:
-        if function not in (3, 4):
-            return ExcCodes.ILLEGAL_FUNCTION
         if (values := read(address, count)) is None:
             return ExcCodes.ILLEGAL_ADDRESS
         registers[address : address + count] = values
         return None
 
     block = SimData(0, count=max(size, 1), values=0, datatype=DataType.REGISTERS)
-    server = ModbusTcpServer(SimDevice(unit, [block], action=answer), address=(host, port))
+    server = ModbusTcpServer(
+        SimDevice(unit, [block], action=answer), address=(host, port), trace_pdu=_reads_only, max_silence=MAX_SILENCE
+    )
     try:
         listener = await server.call_create()
     except OSError as error:
@@ -42,3 +45,8 @@ async def modbus_server(
         yield listener.sockets[0].getsockname()[1]
     finally:
         await server.shutdown()
+
+
+def _reads_only(sending: bool, pdu: ModbusPdu) -> ModbusPdu:
+    """The library would also answer diagnostics and file writes, which never reach the registers."""
+    return pdu if sending or pdu.function_code in (3, 4) else pdu.respondExp(ExcCodes.ILLEGAL_FUNCTION)

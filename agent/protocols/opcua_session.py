@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from agent.config import Config
 from agent.config.sources import NODE_ID, Source
-from agent.errors import InputError
+from agent.errors import InputError, printable
 from agent.protocols import certificates
-from agent.protocols.failures import LinkError, cause, printable, silence
+from agent.protocols.failures import LinkError, cause, silence
 from agent.protocols.secrets import read_secret
 
 silence("asyncua")
@@ -29,7 +29,8 @@ _POLICIES = (  # best first; the two older ones rest on SHA-1
     security_policies.SecurityPolicyAes128Sha256RsaOaep,
 )
 _RENEW = "Run `plantgate cert new --replace`, and trust the new one on the server"
-_TRUST_US = "the server does not trust our certificate. Trust it there: `plantgate cert show` names the file"
+_TRUST_THERE = "Trust it there: `plantgate cert show` names the file"
+_TRUST_US = f"the server does not trust our certificate. {_TRUST_THERE}"
 _LOGIN = "the server refused the login. Check username and the password, or user_certificate"
 _FULL = "the server has no session to spare. Close another client, or wait for an old session to end"
 _REFUSALS = {
@@ -195,5 +196,6 @@ async def _connect(client: Client, source: Source) -> None:
         if source.security == "none" or isinstance(error, ConnectionRefusedError):
             raise
         # It listed its endpoints a moment ago. Many servers turn a stranger away without saying why.
-        text = "the server broke off the secure handshake, so it may not trust our certificate"
-        raise LinkError("own_certificate", f"{text}. Trust it there: `plantgate cert show` names the file") from None
+        text = "the server did not finish the secure handshake, so it may not trust our certificate"
+        slow = ". Or it is slow: raise timeout" if isinstance(error, TimeoutError) else ""
+        raise LinkError("own_certificate", f"{text}. {_TRUST_THERE}{slow}") from None

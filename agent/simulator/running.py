@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 from agent.clock import iso
-from agent.errors import InputError, PlantgateError
+from agent.errors import InputError, PlantgateError, printable
 from agent.records import LabResult
 from agent.simulator.serving import Simulation
 
@@ -76,7 +76,7 @@ async def run(
     technician = Technician(files[1], say) if files and enter_lab else None
 
     def on_result(result: LabResult) -> None:
-        say(f"lab {result.target} = {result.qualifier}{result.value:g}, sampled {iso(result.sampled_at)}")
+        say(f"lab {printable(result.target)} = {result.qualifier}{result.value:g}, sampled {iso(result.sampled_at)}")
         if technician:
             technician.take(result)
 

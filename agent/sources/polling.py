@@ -9,14 +9,13 @@ from dataclasses import replace
 from agent.clock import Clock
 from agent.config import Config
 from agent.config.sources import tags_of
-from agent.records import Reason, Scan
+from agent.records import Scan
+from agent.sources.backoff import Backoff
 from agent.sources.changes import ChangeLog
 from agent.sources.reader import open_reader
 from agent.sources.scanner import Scanner
 
 log = logging.getLogger(__name__)
-
-MAX_BACKOFF = 30.0  # plant seconds between tries of a source that is down
 
 
 async def poll(name: str, config: Config, clock: Clock, deliver: Callable[[Scan], None]) -> None:
@@ -24,7 +23,7 @@ async def poll(name: str, config: Config, clock: Clock, deliver: Callable[[Scan]
     tags, every = tags_of(name, config.tags), config.sources[name].every
     if not tags:  # a controller that is only written to
         await asyncio.Event().wait()
-    changes, backoff, delivering = ChangeLog(), _Backoff(int(MAX_BACKOFF / every)), True
+    changes, backoff, delivering = ChangeLog(), Backoff(name, config, clock), True
     async with open_reader(name, tags, config) as reader, aclosing(_periods(every, clock)) as periods:
         scanner = Scanner(name, tags, reader, clock)
         await asyncio.sleep(0)  # other sources are importing their libraries, which must not run down a time-out
@@ -62,21 +61,3 @@ def _end_if_cancelled() -> None:
     task = asyncio.current_task()
     if task and task.cancelling():
         raise asyncio.CancelledError
-
-
-class _Backoff:
-    """After each failure in a row a source rests for more periods: 0, 1, 3, 7 and so on."""
-
-    def __init__(self, longest: int) -> None:
-        self._longest = longest
-        self._rest = self._left = 0
-        self._reason: Reason | None = None
-
-    def resting(self) -> Reason | None:
-        self._left -= 1
-        return self._reason if self._left >= 0 else None
-
-    def after(self, scan: Scan) -> Scan:
-        self._rest = min(2 * self._rest + 1, self._longest) if scan.down and self._reason else 0
-        self._left, self._reason = self._rest, scan.down
-        return scan

@@ -10,7 +10,8 @@ import numpy as np
 
 from agent.clock import Clock
 from agent.config.sources import Tag
-from agent.protocols.failures import LinkError, printable
+from agent.errors import printable
+from agent.protocols.failures import LinkError
 from agent.records import Array, Layout, Reason, Scan
 from agent.sources.reader import Faults, Reader
 

@@ -113,7 +113,7 @@ def test_a_spreadsheet_gives_the_same_tags_as_the_config_would(tmp_path, name):
         ("name,source,address\na,plc,40.101\n", 'tags.csv: tags.a.address: "40.101" is not a whole number'),
         ("name;source;address;high\na;plc;1;1,400\n", '"1,400" may mean 1400 or 1.400'),
         ("name,source,address,type\na.b,plc,1,real\n", 'tags.csv: tags.a.b.type: "real" is not one of'),
-        (None, "tags.csv: No such file"),
+        (None, "tags.csv: there is no such file"),
     ],
 )
 def test_a_mistake_in_a_list_names_the_list(tmp_path, text, said):

@@ -11,8 +11,9 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 30000; i++) map->tab_registers[i] = 0x4300 + i % 200;
     uint16_t fixed[] = {0x43C3, 0x0000, 0x0000, 0x43C3, 0xFF85, 0x0008};
     memcpy(map->tab_registers + 100, fixed, sizeof fixed);
-    MODBUS_SET_INT32_TO_INT16(map->tab_input_registers, 4, (uint32_t)-100000);
-    MODBUS_SET_INT64_TO_INT16(map->tab_input_registers, 6, 5000000000LL);
+    int64_t negative = -100000, large = 5000000000;
+    MODBUS_SET_INT32_TO_INT16(map->tab_input_registers, 4, negative);
+    MODBUS_SET_INT64_TO_INT16(map->tab_input_registers, 6, large);
     map->tab_bits[9] = map->tab_input_bits[17] = 1;
     modbus_set_slave(link, 7);
 

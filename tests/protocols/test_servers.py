@@ -23,7 +23,7 @@ async def test_the_modbus_server_refuses_writes_and_addresses_that_it_lacks():
     async with modbus_server("127.0.0.1", 0, 10, counting) as port:
         with modbus_link(Source(f"modbus+tcp://127.0.0.1:{port}", timeout=20)) as link:
             for refused in (link.write_registers(2, [9]), link.write_registers(2, [9, 9]), link.write_coil(2, True)):
-                with pytest.raises(Refused):
+                with pytest.raises(Refused, match="illegal function"):
                     await refused
             with pytest.raises(Refused, match="illegal data address"):
                 await link.read("holding", 9, 2)

@@ -4,6 +4,7 @@ import json
 import math
 import signal
 import subprocess
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from agent.simulator.plants import kiln_plant, recorded_plant
 from agent.simulator.serving import serving
 from agent.sources.probe import probe
 from tests.needs import PLANTGATE, plantgate
+from tests.peers.running import running
 from tests.sources.watching import readings, until, watching
 
 START = 1_700_000_040.0  # a whole minute
@@ -51,9 +53,9 @@ def test_a_row_is_served_in_the_period_that_ends_at_its_time_and_an_outage_is_a_
 def test_the_kiln_is_played_as_it_runs():
     expected, results = Kiln(3).advance(4 * 3600)
     plant, given = kiln_plant(Kiln(3)), []
-    for time, row in zip(expected.times, expected.values, strict=True):
-        np.testing.assert_equal(plant.row(time - 5), row)
-        given += [(result, time) for result in plant.results(time)]
+    for moment, row in zip(expected.times, expected.values, strict=True):
+        np.testing.assert_equal(plant.row(moment - 5), row)
+        given += [(result, moment) for result in plant.results(moment)]
     assert given == [(result, result.reported_at) for result in results] != []
 
 
@@ -69,7 +71,7 @@ async def test_a_gateway_on_the_shared_clock_reads_each_row_in_its_period(tmp_pa
         scans = [scan for scan in watch.scans if tag in readings(scan)]
         assert scans
         for scan in scans:
-            began, ended = ((time - START) / 60 for time in (scan.time - 600 * scan.took, scan.time))
+            began, ended = ((at - START) / 60 for at in (scan.time - 600 * scan.took, scan.time))
             assert math.ceil(began) <= readings(scan)[tag] - 1000 * column <= math.ceil(ended)
 
 
@@ -140,3 +142,26 @@ def test_the_command_plays_a_file_and_writes_a_config_that_reads_it(tmp_path):
         "b": (30, "dcs"),
     }
     assert simulator.returncode == 0
+
+
+def test_results_are_entered_with_the_gateway_even_those_due_before_it_started(tmp_path):
+    rows = [f"2026-01-01T{minute // 60:02}:{minute % 60:02}:00Z,{minute % 7}" for minute in range(1, 1440)]
+    (tmp_path / "process.csv").write_text("\n".join(["time,feed", *rows]))
+    results = [f"2026-01-01T00:0{minute}:00Z,2026-01-01T00:0{minute}:30Z,1.{minute}" for minute in (1, 2, 3)]
+    (tmp_path / "lab.csv").write_text("\n".join(["sampled_at,reported_at,lime", *results]))
+    arguments = "simulate --process process.csv --lab lab.csv --speed 300 --modbus-port 0 --write-config sim.toml"
+
+    def entered():
+        listed = plantgate("lab", "list", "--json", "--config", tmp_path / "sim.toml")
+        return sorted(row["value"] for row in json.loads(listed.stdout or "[]"))
+
+    with running(*PLANTGATE, *arguments.split(), ready="lab lime = 1.3", cwd=tmp_path):
+        with (tmp_path / "sim.toml").open("a") as config:
+            config.write("[web]\nenabled = false\n")
+        with subprocess.Popen([*PLANTGATE, "run", "--config", tmp_path / "sim.toml"]) as gateway:
+            try:
+                while gateway.poll() is None and entered() != [1.1, 1.2, 1.3]:
+                    time.sleep(1)
+                assert gateway.poll() is None
+            finally:
+                gateway.terminate()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import pytest
+import serial
 
 from agent.clock import Clock
 from agent.sources.polling import poll
@@ -74,6 +75,39 @@ async def test_a_reply_owed_from_before_a_reload_is_not_taken_after_it():
             assert readings(await watch.next()) == RIGHT
 
 
+async def test_a_late_reply_is_not_taken_by_another_source_that_was_waiting_for_the_line():
+    held = []
+    async with modbus_device("rtu") as device:
+        line = {"url": device.url, "every": "20ms", "timeout": "100ms"}
+        config = configured({"one": line, "two": line}, {"a": {"address": 10}, "b": {"source": "two", "address": 500}})
+        async with watching(config, "one") as one, watching(config, "two") as two:
+            await two.next()
+            asked = len(device.requests)
+
+            def late(request, reply):
+                if len(device.requests) == asked + 1:
+                    held.append(reply)
+                    return []
+                return [held.pop() if held else reply]
+
+            device.tamper = late
+            await until(lambda: len(device.requests) > asked + 6)
+    assert all(readings(scan).items() <= RIGHT.items() for scan in one.scans + two.scans)
+
+
+async def test_another_units_reply_is_not_taken_even_under_our_request_id():
+    async with modbus_device() as device, watching(plc(device.url)) as watch:
+        device.tamper = lambda request, reply: [bytes([2, 3, 2, 0, 0]), reply]
+        assert readings(await watch.next()) == RIGHT
+
+
+async def test_a_serial_port_that_another_program_holds_is_named():
+    async with modbus_device("rtu") as device:
+        with serial.Serial(device.url.partition("://")[2], exclusive=True):
+            async with watching(plc(device.url)) as watch:
+                assert "another program" in (await watch.more(1))[0].down.text
+
+
 @pytest.mark.parametrize("framing", ["rtu", "rtutcp"])
 async def test_a_frame_with_a_wrong_checksum_is_a_gap(framing):
     async with modbus_device(framing) as device, watching(plc(device.url)) as watch:
@@ -100,9 +134,9 @@ async def test_a_dead_unit_is_tried_less_often_while_the_others_go_on(framing):
         sources = {"alive": line | {"unit": 3, "timeout": "20s"}, "dead": line | {"unit": 2, "timeout": "100ms"}}
         config = configured(sources, {"a": {"address": 10}, "b": {"source": "dead", "address": 10}})
         async with watching(config, "alive") as alive, watching(config, "dead") as dead:
-            await dead.more(60)
+            await dead.more(30)
             tries = sum(request[0] == 2 for request in device.requests)
-            assert tries <= 7 and len(alive.scans) > 5 * tries
+            assert tries <= 2 and len(alive.scans) > 5 * tries
             assert all(scan.down for scan in dead.scans)
             device.dead_units = set()
             assert readings(await dead.next()) == {"b": 1010}
