@@ -9,7 +9,7 @@ from agent.cli.options import progress_bar
 @click.option("--for", "seconds", type=click.FloatRange(0, 86400), metavar="SECONDS", help="End after so long live.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The page's port. Default: any that is free.")
 def demo(seconds: float | None, port: int) -> None:
-    """Watch the real daemon estimate a simulated kiln, with time sped up. Ctrl-C ends it, and nothing is left behind."""
+    """Watch the real daemon estimate a simulated kiln, with time sped up. Ctrl-C ends it, and it leaves nothing."""
     from agent.demo.demo import run_demo
 
     run_demo(seconds, port, progress_bar("Learning from the kiln's last few days"))

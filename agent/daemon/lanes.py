@@ -65,7 +65,7 @@ class Lanes:
                 await self._run("tune", target, TUNING_BUDGET)
 
     async def design(self) -> None:
-        """The targets of a round share one budget. What one leaves goes to the next; any left over go first next time."""
+        """The targets of a round share one budget. What one leaves goes to the next; any left out go first later."""
         while await self._wake["design"].wait():
             self._wake["design"].clear()
             designed, self._designed = self._designed, asyncio.Event()

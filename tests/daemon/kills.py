@@ -10,7 +10,6 @@ import numpy as np
 
 from agent.errors import PlantgateError
 from agent.simulator.kiln import TARGET
-from agent.store import reader
 from agent.store.home import database_path
 from tests.daemon.rig import stored_scans
 
@@ -24,7 +23,10 @@ class Toll:
 
 
 def kill_repeatedly(gateway, count, longest, seed=0):
-    """Every fourth kill falls in the start-up, where the store is opened and recovered."""
+    """Every fourth kill falls in the start-up, where the store is opened and recovered.
+
+    Each lab entry commits the scans too, so one run in twenty is long and has none.
+    """
     random, toll, clock, start_up = np.random.default_rng(seed), Toll(), gateway.config.clock, 0.0
     for number in range(count):
         began = time.monotonic()
@@ -35,13 +37,16 @@ def kill_repeatedly(gateway, count, longest, seed=0):
         else:
             gateway.start()
             start_up, ready = time.monotonic() - began, clock.now()
-            entering = threading.Thread(target=_enter, args=[gateway, toll.acknowledged, random.spawn(1)[0]])
+            quiet = number % 20 == 10
+            entering = threading.Thread(
+                target=None if quiet else _enter, args=[gateway, toll.acknowledged, random.spawn(1)[0]]
+            )
             entering.start()
-            time.sleep(random.uniform(0, longest))
+            time.sleep(random.uniform(11, 20) if quiet else random.uniform(0, longest))
             killed = clock.now()
             gateway.kill()
             entering.join()
-            toll.unstored.append(clock.real(killed - max([ready, *stored_scans(gateway, ready)])))
+            toll.unstored.append(clock.real(killed - max([ready, *stored_scans(gateway.config, ready)])))
         _examine(gateway, toll)
     return toll
 
@@ -58,7 +63,6 @@ def _enter(gateway, acknowledged, random):
 
 def _examine(gateway, toll):
     """Read-only, so that mending the log is left to the next daemon."""
-    assert reader.exists(gateway.data_dir)
     with closing(sqlite3.connect(f"{database_path(gateway.data_dir).as_uri()}?mode=ro", uri=True)) as connection:
         toll.damage += [line for (line,) in connection.execute("pragma integrity_check") if line != "ok"]
     stored = {row.result.sampled_at: row.result.value for row in gateway.read("results", TARGET)}

@@ -10,6 +10,7 @@ import threading
 import time
 import uuid
 from contextlib import contextmanager
+from importlib.resources import files
 
 import psutil
 import tomli_w
@@ -19,7 +20,7 @@ from agent.demo.past import play
 from agent.records import LabResult
 from agent.service import client
 from agent.service.history import stored_readings
-from agent.service.requests import AddResult
+from agent.service.requests import AddResult, InstallBundle
 from agent.service.service import Service
 from agent.service.status import read_status
 from agent.simulator.kiln import TARGET, Kiln
@@ -30,6 +31,7 @@ from tests.needs import PLANTGATE, plantgate
 
 START = 1_800_000_000.0
 PATIENCE = 90
+KILN_BUNDLE = files("agent.demo").joinpath("kiln.bundle").read_bytes()
 
 
 def until(condition, seconds=PATIENCE):
@@ -181,27 +183,42 @@ class Gateway:
         return self.until(lambda: psutil.Process(self.process.pid).children())[0]
 
 
-def stored_scans(gateway, start=-math.inf, tag="feed"):
+def stored_scans(config, start=-math.inf, tag="feed"):
     """The tag's good readings, by time."""
-    with Reader(gateway.data_dir) as reader:
-        blocks = list(stored_readings(reader, gateway.config, [tag], start))
+    with Reader(config.plant.data_dir) as reader:
+        blocks = list(stored_readings(reader, config, [tag], start))
     pairs = (pair for block in blocks for pair in zip(block.times.tolist(), block.values[:, 0].tolist(), strict=True))
     return {moment: value for moment, value in pairs if not math.isnan(value)}
 
 
+def unplugged(folder, plant, data_dir, now, **tables):
+    """The config of a gateway for this plant with no sources, to give it a past before the simulator's clock starts."""
+    clock = {"speed": 1, "start": now, "anchor": time.time()}
+    tables |= {"plant": {"data_dir": str(data_dir)}, "simulation": clock, "tags": plant.tags, "targets": plant.targets}
+    return Gateway(folder, tables).config
+
+
+def install(config, content):
+    client.ask(config, InstallBundle(next(iter(config.targets)), "a.bundle", content, "a test"))
+
+
 @contextmanager
-def kiln_gateway(folder, speed=60, hours=0, period=20.0, protocols="modbus", program=PLANTGATE, faults=(), **tables):
+def plugged(folder, simulation, data_dir, program=PLANTGATE, **tables):
+    quiet = {"web": {"enabled": False}, "storage": {"backups": 0}, "designer": {"every": "30d", "budget": "5s"}}
+    with Gateway(folder, simulation.document(data_dir) | quiet | tables, program) as gateway:
+        yield gateway
+
+
+@contextmanager
+def kiln_gateway(folder, speed=60, hours=0, period=20.0, protocols="modbus", faults=(), data_dir=None, **tables):
     """Not started yet. It has lived through so many hours, each with a lab result, and has run no slow job."""
-    kiln = Kiln(start=START - 3600 * hours, period=period, stops=False)
-    data_dir = tables.pop("data_dir", folder / "data")
+    kiln, data_dir = Kiln(start=START - 3600 * hours, period=period, stops=False), data_dir or folder / "data"
     if hours:
-        plant, clock = kiln_plant(kiln, period), {"speed": speed, "start": START, "anchor": time.time()}
-        past = {"plant": {"data_dir": str(data_dir)}, "simulation": clock, "tags": plant.tags, "targets": plant.targets}
-        with Gateway(folder, past) as earlier, Service.open(earlier.config) as service:
+        with Service.open(unplugged(folder, kiln_plant(kiln, period), data_dir, START)) as service:
             for _ in range(hours):
                 play(service, kiln, kiln.time + 3600)
-    with simulated(kiln_plant(kiln, period), speed, protocols=protocols, faults=faults) as simulation:
-        quiet = {"web": {"enabled": False}, "storage": {"backups": 0}, "designer": {"every": "30d", "budget": "5s"}}
-        with Gateway(folder, simulation.document(data_dir) | quiet | tables, program) as gateway:
-            gateway.simulation = simulation
-            yield gateway
+    with (
+        simulated(kiln_plant(kiln, period), speed, protocols=protocols, faults=faults) as simulation,
+        plugged(folder, simulation, data_dir, **tables) as gateway,
+    ):
+        yield gateway

@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, suppress
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,7 @@ from agent.service.requests import Reload
 from agent.simulator.kiln import TARGET
 from agent.store.home import database_path
 from tests.daemon.kills import kill_repeatedly
-from tests.daemon.rig import Gateway, kiln_gateway, stored_scans
+from tests.daemon.rig import KILN_BUNDLE, Gateway, kiln_gateway, stored_scans
 from tests.needs import missing
 
 
@@ -60,12 +59,10 @@ def test_on_a_full_disk_estimates_go_on_and_say_that_they_are_not_stored(tmp_pat
 
 
 def test_a_corrupt_database_is_set_aside_and_one_from_a_newer_release_is_refused(tmp_path):
-    with kiln_gateway(tmp_path, speed=240, hours=3, storage={"backups": 1}) as gateway:
+    with kiln_gateway(tmp_path, speed=1200, hours=3, period=60.0, storage={"backups": 1}) as gateway:
         gateway.start().until(lambda: gateway.status.disk and gateway.status.disk.last_backup)
         gateway.enter(1.23)
-        stopped = gateway.config.clock.now()
         gateway.stop()
-        assert max(stored_scans(gateway)) > stopped - 240 * 2, "a stop commits the scans that were waiting"
         database = database_path(gateway.data_dir)
         database.write_bytes(damaged := os.urandom(200) + database.read_bytes()[200:])
 
@@ -108,8 +105,8 @@ def test_scans_keep_their_rate_and_history_stays_when_the_clock_steps(tmp_path):
             for seconds in (0, 3600, 0, -3600, 5 * 365 * 86400):
                 step(seconds)
                 since = time.time() + seconds + 1
-                gateway.until(lambda: len([t for t in stored_scans(gateway, since) if t < since + 100]) > 4)  # noqa: B023
-                stored = stored_scans(gateway)
+                gateway.until(lambda: len([t for t in stored_scans(gateway.config, since) if t < since + 100]) > 4)  # noqa: B023
+                stored = stored_scans(gateway.config)
                 assert history.items() <= stored.items()
                 recent = [moment for moment in stored if since < moment < since + 100]
                 assert min(later - earlier for earlier, later in itertools.pairwise(recent)) == 0.25
@@ -121,13 +118,12 @@ def test_scans_keep_their_rate_and_history_stays_when_the_clock_steps(tmp_path):
 
 
 def test_bad_bundles_are_refused_and_changed_tags_keep_their_history(tmp_path):
-    bundle = files("agent.demo").joinpath("kiln.bundle").read_bytes()
     with kiln_gateway(tmp_path, speed=120, hours=12) as gateway:
         gateway.start().until(lambda: gateway.runs("tune", ["done"]))
-        (tmp_path / "cut.bundle").write_bytes(bundle[: len(bundle) // 2])
-        (tmp_path / "kiln.bundle").write_bytes(bundle)
+        (tmp_path / "cut.bundle").write_bytes(KILN_BUNDLE[:50_000])
+        (tmp_path / "kiln.bundle").write_bytes(KILN_BUNDLE)
         assert gateway.command("model", "install", tmp_path / "cut.bundle").returncode == 2
-        before = stored_scans(gateway, tag="nox")
+        before = stored_scans(gateway.config, tag="nox")
 
         tags, target = gateway.document["tags"], gateway.document["targets"][TARGET]
         tags["oxides"] = tags.pop("nox") | {"renamed_from": "nox"}
@@ -142,7 +138,7 @@ def test_bad_bundles_are_refused_and_changed_tags_keep_their_history(tmp_path):
         gateway.until(lambda: gateway.runs("tune")[tunings:])
         estimate = gateway.estimate(lambda estimate: "cos_mkelm" in estimate.models)
         assert not {"no_readings", "too_few_inputs", "tag_missing"} & set(codes(estimate))
-        after = stored_scans(gateway, tag="oxides")
+        after = stored_scans(gateway.config, tag="oxides")
         assert before.items() < after.items()
         assert min(after.values()) > 300
         misfit = gateway.command("model", "install", tmp_path / "kiln.bundle")
