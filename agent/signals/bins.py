@@ -53,7 +53,7 @@ class Binner:
             spiked[columns] |= newest_spikes
         if parts:
             self.spiked = frozenset(self.tags[column] for column in np.flatnonzero(spiked))
-            self._derive(times, values)
+            self.derive(times, values)
         return Readings(times, self.tags, values)
 
     def _bin(self, stream: "_Stream", until: float) -> tuple[Array, ...] | None:
@@ -76,7 +76,8 @@ class Binner:
         spiked = np.asarray(spikes[starts[-1] :].any(axis=0))
         return numbers[starts], stamps, stream.columns, run_means(values, starts), spiked
 
-    def _derive(self, times: Array, values: Array) -> None:
+    def derive(self, times: Array, values: Array) -> None:
+        """Fills in the columns of lab tags and formulas."""
         for name, held in self._held.items():
             self._fill(values, name, held.at(times))
         for name, formula in self._formulas.items():
