@@ -20,7 +20,7 @@ _COLOURS = {"ok": None, "warning": "yellow", "fault": "red"}
 def doctor(config_path: Path, as_json: bool, support: Path | None) -> None:
     """Check the config, permissions, disk, clock, database and sources, and say what to do. Exits 1 on a fault."""
     from agent.daemon.doctor.examination import examine, support_document
-    from agent.reports.wording import printable
+    from agent.errors import printable
 
     findings = examine(config_path)
     if as_json:

@@ -1,18 +1,22 @@
 """What the config connects the daemon to: its sources, its outputs and its page."""
 
 import asyncio
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from agent.config import Config
-from agent.config.sources import tags_of
+from agent.config.sources import Tag
 from agent.daemon.service_thread import ServiceThread
 from agent.records import Alarm, Estimate, Scan
 from agent.sources.polling import poll
 
 if TYPE_CHECKING:
     from agent.outputs.publishing import Publisher
+
+log = logging.getLogger(__name__)
 
 
 class Sources:
@@ -26,7 +30,9 @@ class Sources:
         """Gives the real seconds between each source's scans."""
         for name, settings in _settings(config).items():
             if name not in self._polling:
-                self._polling[name] = settings, asyncio.create_task(poll(name, config, config.clock, self._deliver))
+                polling = asyncio.create_task(poll(name, config, config.clock, self._deliver), name=name)
+                polling.add_done_callback(_report_end)
+                self._polling[name] = settings, polling
         return {name: config.clock.real(config.sources[name].every) for name in self._polling}
 
     async def stop(self, but_for: Config | None = None) -> None:
@@ -39,7 +45,17 @@ class Sources:
 
 
 def _settings(config: Config) -> dict[str, object]:
-    return {name: (source, tags) for name, source in config.sources.items() if (tags := tags_of(name, config.tags))}
+    """Of each source that has tags."""
+    tags: defaultdict[str | None, dict[str, Tag]] = defaultdict(dict)
+    for name, tag in config.tags.items():
+        tags[tag.source][name] = tag
+    return {name: (source, tags[name]) for name, source in config.sources.items() if name in tags}
+
+
+def _report_end(polling: asyncio.Task[None]) -> None:
+    """The watchdog then starves, and systemd restarts the daemon."""
+    if not polling.cancelled():
+        log.error("source %s: polling has ended", polling.get_name(), exc_info=polling.exception())
 
 
 class Outputs:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from agent.errors import InputError, PlantgateError
 from agent.service import wire
@@ -13,7 +14,7 @@ from agent.store.home import share
 
 log = logging.getLogger(__name__)
 
-Answer = Callable[[Request], Awaitable[object]]
+Answer = Callable[[Request[Any]], Awaitable[object]]
 
 MAX_CONNECTIONS = 64
 _FAREWELL = 60  # real seconds for requests in hand to be answered at shutdown

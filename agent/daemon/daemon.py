@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 from agent.config import Config, load_config
 from agent.daemon import control
@@ -14,6 +15,7 @@ from agent.daemon.notify import Notifier
 from agent.daemon.rounds import Rounds
 from agent.daemon.service_thread import ServiceThread, service_thread
 from agent.errors import InputError, PlantgateError
+from agent.records import Estimate
 from agent.service import requests
 from agent.service.service import News
 
@@ -26,6 +28,7 @@ class Daemon:
         self._sources, self._outputs, self.page = Sources(thread.deliver), Outputs(), Page(thread)
         self._rounds = Rounds(thread, config, notifier, self._outputs.problems)
         self._statuses = StatusLog()
+        self._latest: dict[str, Estimate] = {}
         # What is connected is opened and closed by one task, so reloads wait here for it. None stops it.
         self._orders: asyncio.Queue[asyncio.Future[str] | None] = asyncio.Queue()
         self._stopping = False
@@ -44,7 +47,7 @@ class Daemon:
             self._orders.put_nowait(done)
         return done
 
-    async def answer(self, request: requests.Request) -> object:
+    async def answer(self, request: requests.Request[Any]) -> object:
         if isinstance(request, requests.Reload):
             return await self.reload()
         if isinstance(request, requests.Redesign):
@@ -70,7 +73,10 @@ class Daemon:
 
     async def _connect(self, config: Config) -> None:
         if await self._outputs.follow(config):
-            self._outputs.publish((), await self.thread.ask(lambda service: service.snapshot.alarms))
+            # Otherwise a reload would send a controller to its fall-back until the next bin.
+            snapshot = await self.thread.ask(lambda service: service.snapshot)
+            same = [name for name, target in config.targets.items() if self.config.targets.get(name) == target]
+            self._outputs.publish((self._latest[name] for name in same if name in self._latest), snapshot.alarms)
         if config is not self.config:
             await self._sources.stop(but_for=config)
             await self.thread.ask(lambda service: service.reload(config))
@@ -114,6 +120,7 @@ class Daemon:
 
     def _announce(self, news: News) -> None:
         self._outputs.publish(news.estimates, news.alarms)
+        self._latest |= {estimate.target: estimate for estimate in news.estimates}
         self._statuses.note(news.estimates)
 
     def _refuse_orders(self) -> None:

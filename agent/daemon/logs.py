@@ -6,8 +6,8 @@ import sys
 import time
 from collections.abc import Iterable
 
+from agent.errors import printable
 from agent.records import Estimate
-from agent.reports.wording import printable
 
 log = logging.getLogger(__name__)
 

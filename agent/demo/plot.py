@@ -24,17 +24,17 @@ def plot(
     shown = np.array([*values, *(result.value for result in results), *limits])
     low, high = np.floor(10 * shown.min() - 0.2) / 10, np.ceil(10 * shown.max() + 0.2) / 10
 
-    def dot_row(value: np.ndarray | float) -> np.ndarray:
-        return np.rint((high - np.asarray(value)) / (high - low) * (4 * height - 1)).astype(int)
+    def dot_row(value: float) -> int:
+        return round(float((high - value) / (high - low)) * (4 * height - 1))
 
     moments = np.linspace(*span, 2 * width)
-    rows = dot_row(np.interp(moments, times, values))
+    rows = [dot_row(value) for value in np.interp(moments, times, values)]
     dots = np.zeros((4 * height, 2 * width), bool)
-    for column in np.flatnonzero((times[0] <= moments) & (moments <= times[-1])):
+    for column in np.flatnonzero((times[0] <= moments) & (moments <= times[-1])).tolist():
         top, bottom = sorted((rows[column], rows[max(column - 1, 0)]))
         dots[top : bottom + 1, column] = True
     cells = (dots.reshape(height, 4, width, 2) * _DOTS[:, None, :]).sum(axis=(1, 3))
-    ruled = {int(dot_row(limit)) // 4: limit for limit in limits}
+    ruled = {dot_row(limit) // 4: limit for limit in limits}
     labels = {0: high, height - 1: low} | ruled
     marks = {(dot_row(one.value) // 4, np.abs(moments - one.sampled_at).argmin() // 2) for one in results}
     lines = []

@@ -5,6 +5,7 @@ import stat
 
 import psutil
 import pytest
+from pymodbus.client import ModbusTcpClient
 
 from agent.errors import InputError, PlantgateError
 from agent.service import wire
@@ -114,6 +115,23 @@ def test_a_reload_starts_and_stops_the_page_and_keeps_the_sources_connected(runn
         assert ports("LISTEN") == listening
     assert ports("ESTABLISHED") == connected
     running.until(lambda: running.notices.count("READY=1") == 1 + running.notices.count("RELOADING=1") > 2)
+
+
+def test_an_output_starts_at_a_reload_and_outlives_one_that_asks_for_a_taken_port(running):
+    def reload_on(port):
+        running.document["outputs"] = {"modbus": {"host": "127.0.0.1", "port": port}}
+        running.write()
+        running.ask(Reload())
+
+    def registers():
+        with ModbusTcpClient("127.0.0.1", port=port) as client:
+            return client.read_holding_registers(0, count=10).registers
+
+    reload_on(port := free_port())
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(PlantgateError, match="goes on with"):
+        reload_on(taken.getsockname()[1])
+    first = registers()
+    running.until(lambda: registers() != first)
 
 
 def test_a_dead_source_is_a_gap_that_is_logged_once_and_does_not_starve_the_watchdog(tmp_path):

@@ -19,7 +19,9 @@ def test_systemd_finds_nothing_wrong_with_the_unit(tmp_path):
 
 
 def test_the_sandbox_is_tight():
-    exposure = re.search(r"exposure level for plantgate.service: ([\d.]+)", analyse("security", "--offline=true", UNIT).stdout)
+    exposure = re.search(
+        r"exposure level for plantgate.service: ([\d.]+)", analyse("security", "--offline=true", UNIT).stdout
+    )
     assert float(exposure[1]) <= 1.7
 
 
