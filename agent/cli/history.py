@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,18 +53,18 @@ def import_files(
     from agent.service.importing import import_history
 
     config = load_config(config_path)
-    with progress_bar("Importing") as progress:
-        process, lab = _read(process_paths, lab_paths, options.in_zone(config.plant.timezone))
-        results = [*lab.withdrawn, *lab.results] if lab else []
-        imported = import_history(config, process, results, who, names, progress)
-    lines = [*(process.notes if process else ()), *(lab.notes if lab else ())]
+    with progress_bar("Reading") as progress:
+        process, lab = _read(process_paths, lab_paths, options.in_zone(config.plant.timezone), progress)
+    with progress_bar("Storing") as progress:
+        imported = import_history(config, process, [*lab.withdrawn, *lab.results], who, names, progress)
+    lines = [*(process.notes if process else ()), *lab.notes]
     if process:
         span = " to ".join(local(time, config.plant.zone) for time in (process.first, process.last))
         lines.append(
             f"Readings of {listed(imported.tags)}, {span}: {imported.new:,} new, {imported.known:,} stored already."
         )
     tally = imported.results
-    if lab or tally.new:
+    if lab_paths or tally.new:
         lines.append(f"Lab results: {tally.new:,} new, {tally.revised:,} revised, {tally.known:,} stored already.")
     if imported.left_out:
         lines.append(f"Left out, as the config has no such names: {listed(imported.left_out)}. --map can name them.")
@@ -74,15 +74,16 @@ def import_files(
 
 
 def _read(
-    process_paths: Sequence[Path], lab_paths: Sequence[Path], options: ReadOptions
-) -> tuple["ProcessTable | None", "LabTable | None"]:
+    process_paths: Sequence[Path], lab_paths: Sequence[Path], options: ReadOptions, progress: Callable[[float], None]
+) -> tuple["ProcessTable | None", "LabTable"]:
     from agent.tables.lab import read_lab
     from agent.tables.plant import read_plant
-    from agent.tables.process import read_process
 
-    if process_paths and lab_paths:
-        return read_plant(process_paths, lab_paths, options)
-    return (read_process(process_paths, options), None) if process_paths else (None, read_lab(lab_paths, options))
+    return (
+        read_plant(process_paths, lab_paths, options, progress)
+        if process_paths
+        else (None, read_lab(lab_paths, options))
+    )
 
 
 def _uses(config: Config) -> list[str]:

@@ -31,6 +31,7 @@ class Lab(Section, frozen=True):
     sheet: str | None = None
     columns: dict[str, str] = {}
     point: str | None = None
+    approved: tuple[str, ...] = ()
 
 
 def mistakes(storage: Storage, lab: Lab) -> Iterator[tuple[str, str]]:

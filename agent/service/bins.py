@@ -4,15 +4,16 @@ Only measured tags are stored. Formulas and lab tags are worked out again on the
 history, and a corrected lab result leaves no trace.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from agent.config import Config
 from agent.config.formula import Formula
-from agent.config.sources import LAB
-from agent.records import Array, LabResult, Readings
+from agent.config.sources import LAB, Tag
+from agent.records import Array, Readings
 from agent.signals.bins import Binner
+from agent.signals.columns import picked
 from agent.store.facts import Columns
 from agent.store.reader import Queries
 from agent.store.series import Series
@@ -62,19 +63,17 @@ class BinPlan:
         return ((columns, bins.values[:, places]) for columns, places in self._splits[bins.tags])
 
     def read(self, store: Queries, stored: Series, start: float, end: float) -> Readings:
-        """In today's bin and ranges, whatever they were when stored."""
-        binner = Binner(self._needed, float(self._config.plant.bin))
-        for result in lab_tag_results(store, self._config, list(self._needed), start, end):
-            binner.hold(result)
-        binner.add(stored.between(start, end))
-        return binner.close(end)
+        """Within today's ranges, whatever they were when stored."""
+        binner, bins = Binner(self._needed, float(self._config.plant.bin)), stored.between(start, end)
+        values = picked(bins.values.astype(np.float32), bins.tags, binner.tags)
+        blank_out_of_range(values, self._needed.values())
+        for name, tag in self._needed.items():
+            for row in store.results(name, start - tag.max_age - LATEST_REPORT, end) if tag.source == LAB else ():
+                binner.hold(row.result)
+        binner.derive(bins.times, values)
+        return Readings(bins.times, binner.tags, values)
 
 
-def lab_tag_results(store: Queries, config: Config, tags: Sequence[str], start: float, end: float) -> list[LabResult]:
-    """Those that may be held at some time in the span."""
-    return [
-        row.result
-        for name in tags
-        if config.tags[name].source == LAB
-        for row in store.results(name, start - config.tags[name].max_age - LATEST_REPORT, end)
-    ]
+def blank_out_of_range(values: Array, tags: Iterable[Tag]) -> None:
+    low, high = np.array([tag.range or (-np.inf, np.inf) for tag in tags], values.dtype).reshape(-1, 2).T
+    values[(values < low) | (values > high)] = np.nan

@@ -16,7 +16,7 @@ from agent.engine.ledger import KEPT
 from agent.engine.reasons import listed
 from agent.errors import InputError
 from agent.records import Array, Readings
-from agent.service.bins import BinPlan, measured_tags
+from agent.service.bins import BinPlan, blank_out_of_range, measured_tags
 from agent.service.checks import lab_names
 from agent.service.history import stored_readings
 from agent.signals.columns import picked
@@ -60,7 +60,7 @@ def dump(config: Config, folder: Path, choice: Choice, progress: Callable[[float
         span = choice.start, choice.end
         blocks = bins.blocks(*span) if choice.bins else stored_readings(reader, config, tags, *span)
         first, last = next(iter(bins.spans(*span, apart=math.inf)), (0, 0))
-        sieve = None if choice.everything else _Sieve(reader, config, tags, dumped)
+        sieve = None if choice.everything else _Sieve(reader, config, dumped)
 
         def sieved() -> Iterator[Readings]:
             for block in blocks:
@@ -81,11 +81,10 @@ def dump(config: Config, folder: Path, choice: Choice, progress: Callable[[float
 class _Sieve:
     """A row goes if it is of no use to any target."""
 
-    def __init__(self, reader: Reader, config: Config, tags: Sequence[str], dumped: Dumped) -> None:
+    def __init__(self, reader: Reader, config: Config, dumped: Dumped) -> None:
         self._reader, self._config, self._dumped, self._plan = reader, config, dumped, BinPlan(config)
         layouts = Layouts(reader.connection)
         self._bins = Series(reader.connection, layouts, self._plan.inputs, binned=True)
-        self._low, self._high = np.array([config.tags[t].range or (-np.inf, np.inf) for t in tags]).reshape(-1, 2).T
         self._excluded = [row.event for row in reader.events() if row.event.kind == "exclude"]
         self._envelopes = {}
         for name, target in config.targets.items():
@@ -110,9 +109,8 @@ class _Sieve:
             "in stops": int((unused & ~excluded).sum()),
         }
         values = block.values[~unused]
-        values[(values < self._low) | (values > self._high)] = np.nan
-        gaps = np.isnan(values)
-        self._dumped.bad_readings += int(gaps.sum())
+        blank_out_of_range(values, (self._config.tags[tag] for tag in block.tags))
+        self._dumped.bad_readings += int(np.isnan(values).sum())
         return Readings(times[~unused], block.tags, values)
 
     def _in_excluded_spans(self, target: str, times: Array) -> Array:

@@ -15,13 +15,14 @@ from agent.errors import InputError
 from agent.models.bundle import Bundle
 from agent.packing import unpack
 from agent.records import Estimate, Readings
-from agent.service.bins import BinPlan, lab_tag_results, lab_tags
+from agent.service.bins import BinPlan, lab_tags
 from agent.store import bundles
 from agent.store.audit import owe_windows
 from agent.store.facts import Role
 from agent.store.store import Store
 
 log = logging.getLogger(__name__)
+HELD = 50  # of a lab tag's newest results: enough to hold one that is neither withdrawn nor a limit
 STEP_BACK = 2  # bins. A shorter step of the clock is waited out
 
 
@@ -55,7 +56,7 @@ class Gateway:
         engine.restore(self.bins(start, end), pairings, _readable(store.recipes()), events)
         if earlier and (earlier.config.tags, earlier.config.plant.bin) == (config.tags, config.plant.bin):
             engine.binner = earlier.engine.binner
-        engine.hold(lab_tag_results(store, config, lab_tags(config), end, math.inf))
+        engine.hold(row.result for tag in lab_tags(config) for row in store.results(tag, limit=HELD))
         self.engine, self.lacks_bins = engine, not with_bins
         for target in config.targets:
             self.load_bundles(target)

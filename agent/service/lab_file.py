@@ -18,6 +18,7 @@ SECONDS = 120
 class LabFile(Struct, frozen=True):
     results: list[LabResult] = []
     notes: list[str] = []
+    unread: list[str] = []  # each result that was left out: where, and why
     refusal: str | None = None
     being_written: bool = False
 
@@ -46,7 +47,7 @@ def _read(path: Path, options: ReadOptions) -> LabFile:
         return LabFile(refusal=str(error))
     except OSError as error:
         return LabFile(refusal=f"{path.name}: {error.strerror}.")
-    return LabFile([*table.withdrawn, *table.results], table.notes)
+    return LabFile([*table.withdrawn, *table.results], table.notes, table.left_out)
 
 
 def _is_open_for_writing(path: Path) -> bool:

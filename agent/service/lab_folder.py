@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 LOOK_EVERY, QUIET, QUIET_IN_MID_LINE, WATCHED_AFTER = 1.0, 3.0, 15.0, 3600.0
 MOST_BYTES, MOST_RESULTS = 20 * 10**6, 20_000
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
+_READ_OPTIONS = ("dates", "decimal", "encoding", "sheet", "columns", "point", "approved")
 
 Mark = tuple[int, int]  # a file's size, and when it last changed
 
@@ -88,9 +89,13 @@ class LabFolder:
             self._move(path, mark, "rejected", [str(error), "Nothing in it was stored. Mend it, and drop it again."])
         else:
             summary = f"{tally.new} new, {tally.revised} revised, {tally.known} known already"
-            log.info("The lab's file %s is read: %s", printable(path.name), summary)
+            summary += f", {len(file.unread)} that cannot be read" if file.unread else ""
+            level = logging.WARNING if file.unread else logging.INFO
+            log.log(level, "The lab's file %s is read: %s", printable(path.name), summary)
             left_out = [f"Left out, as they are no target: {listed(unknown)}."] if unknown else []
-            self._move(path, mark, "read", [f"Results: {summary}.", *left_out, *file.notes])
+            self._move(
+                path, mark, "read", [*dict.fromkeys([f"Results: {summary}.", *left_out, *file.notes, *file.unread])]
+            )
 
     def _move(self, path: Path, mark: Mark, where: str, note: list[str]) -> None:
         moved = _free_name(make_folder(path.parent / where), path)
@@ -112,7 +117,7 @@ class LabFolder:
 def _read(path: Path, mark: Mark, config: Config) -> LabFile:
     if mark[0] > MOST_BYTES:
         raise InputError(f"{path.name} is larger than {MOST_BYTES // 10**6} MB. Use `plantgate import` for history.")
-    settings = {key: getattr(config.lab, key) for key in ("dates", "decimal", "encoding", "sheet", "columns", "point")}
+    settings = {key: getattr(config.lab, key) for key in _READ_OPTIONS}
     file = read_in_child(path, ReadOptions(timezone=config.lab.timezone or config.plant.timezone, **settings))
     if file.refusal is not None:
         raise InputError(f"{file.refusal}\nFor this folder, an option such as --dates is a key of the config's [lab].")

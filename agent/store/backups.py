@@ -17,7 +17,7 @@ from agent.store.reader import Queries
 
 # A scheduled backup leaves out these rows, which are nearly all of the size, and which no model needs.
 _BULK = {"blocks": "not binned", "estimates": "true"}
-_PRAGMAS = ("auto_vacuum", "application_id", "user_version")
+_PRAGMAS = ("page_size", "auto_vacuum", "application_id", "user_version")
 
 
 def list_backups(data_dir: Path) -> list[Path]:

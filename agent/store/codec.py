@@ -15,6 +15,8 @@ from agent.records import Array
 _FLOAT32, _FLOAT64 = -1, -2
 _FORMS = (0, _FLOAT32, *range(1, 13))
 _SAMPLE = 16
+_SMALL = 700  # bytes
+_NOISE_BITS = 7.5  # of entropy, in a byte
 
 
 class _Block(msgspec.Struct, array_like=True):
@@ -114,6 +116,16 @@ def _from_planes(deflated: list[bytes], shape: tuple[int, int]) -> Array:
 
 
 def _deflate(plane: Array) -> bytes:
-    # Noise has no repeats to search for. The smallest window and table make a small plane cheap to start.
-    deflater = zlib.compressobj(1, wbits=9, memLevel=8 if plane.size > 512 else 3, strategy=zlib.Z_RLE)
-    return deflater.compress(plane.tobytes()) + deflater.flush()
+    """Noise has no repeats to search for, and its lowest bytes do not shrink at all: those get only a checksum."""
+    content = plane.tobytes()
+    if len(content) < _SMALL:
+        deflater = zlib.compressobj(1, wbits=10, memLevel=3, strategy=zlib.Z_RLE)  # far cheaper to start
+    else:
+        deflater = zlib.compressobj(0 if _is_noise(content) else 1, strategy=zlib.Z_RLE)
+    return deflater.compress(content) + deflater.flush()
+
+
+def _is_noise(content: bytes) -> bool:
+    counts = np.bincount(np.frombuffer(content, np.uint8)[:: 1 + len(content) // 4001])
+    shares = counts[counts > 0] / counts.sum()
+    return bool(-(shares * np.log2(shares)).sum() > _NOISE_BITS)

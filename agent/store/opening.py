@@ -10,8 +10,7 @@ from agent.store.format import APPLICATION, FORMAT, Damaged, check_kind, connect
 from agent.store.home import database_path, open_shared
 from agent.store.reader import Queries
 from agent.store.schema import migrations
-
-WAL_PAGES = 500
+from agent.store.space import PAGE, WAL_BYTES
 
 
 def open_database(data_dir: Path, simulated: bool) -> Database:
@@ -26,8 +25,8 @@ def open_database(data_dir: Path, simulated: bool) -> Database:
         check_kind(Queries(db.conn).simulated, simulated, path)
         db.enable_wal()
         db.execute("pragma synchronous = full")
-        db.execute(f"pragma wal_autocheckpoint = {WAL_PAGES}")
-        db.execute(f"pragma journal_size_limit = {WAL_PAGES * 4096}")
+        db.execute(f"pragma wal_autocheckpoint = {WAL_BYTES // PAGE}")
+        db.execute(f"pragma journal_size_limit = {WAL_BYTES}")
         db.execute("pragma secure_delete = off")
         if version < FORMAT:
             with db.atomic():
@@ -43,6 +42,7 @@ def _create(path: Path, simulated: bool) -> None:
         leftover.unlink()
     open_shared(partial).close()  # SQLite gives its other files this one's owner and mode
     with Database(connect(partial, "rw"), execute_plugins=False) as db:
+        db.execute(f"pragma page_size = {PAGE}")
         db.execute("pragma auto_vacuum = incremental")
         with db.atomic():
             db.execute(f"pragma application_id = {APPLICATION}")

@@ -12,9 +12,12 @@ from agent.store.home import SCHEDULED, backups_path, open_shared
 
 BALLAST = 16 * 10**6
 RESERVE = 250 * 10**6
-FILL = 0.85  # of the cap. The rest is for what comes in between two prunings
+FILL = 0.9  # of the cap. The rest is for what comes in between two prunings
+PAGE = 4096
+WAL_BYTES = 500 * PAGE
 RETURNED_PAGES = 250
-_OWN = re.compile(r"plantgate\.db(-wal|-shm)?|ballast|(simulated-)?journal\.jsonl")
+_JOURNAL = re.compile(r"(simulated-)?journal\.jsonl")
+_OWN = re.compile(rf"plantgate\.db(-wal|-shm)?|ballast|{_JOURNAL.pattern}")
 
 
 class Space:
@@ -42,9 +45,14 @@ class Space:
         return self._room() < self._ballast_size() / 2 and not self._ballast.exists()
 
     def over_cap(self) -> bool:
-        """It counts one backup more, as a new one is made before an old one goes."""
-        next_backup = max(self._backup_sizes(), default=0)
-        return self.used - self._unused() + next_backup > FILL * self.settings.max_size
+        """It counts one backup more, as a new one is made before an old one goes.
+
+        The log counts at its usual size: a long read swells it for a while, and must not cost any history.
+        """
+        (pages,) = self._connection.execute("pragma page_count").fetchone()
+        backups, beside = self._backup_sizes(), sum(_sizes(self._data_dir, _JOURNAL)) + self._ballast_size() + WAL_BYTES
+        needed = pages * PAGE - self._unused() + beside + sum(backups) + max(backups, default=0)
+        return bool(needed > FILL * self.settings.max_size)
 
     def give_up_ballast(self) -> None:
         self._ballast.unlink(missing_ok=True)
@@ -53,11 +61,13 @@ class Space:
 
     def tend(self) -> bool:
         """Takes the ballast back when there is room, and gives the disk what pruning has freed. True: more to give."""
+        if self._ballast.exists() and self._ballast.stat().st_size != self._ballast_size():
+            self._ballast.unlink()
         if not self._ballast.exists() and self.free > 2 * self._ballast_size():
             with suppress(OSError), open_shared(self._ballast) as ballast:
                 ballast.write(os.urandom(self._ballast_size()))  # zeros take no room on a disk that compresses
         # A little is left unused, as it would soon be needed again.
-        if self._unused() < min(self.settings.max_size // 25, 20 * 10**6) or self.free < RETURNED_PAGES * 4096:
+        if self._unused() < min(self.settings.max_size // 25, 20 * 10**6) or self.free < RETURNED_PAGES * PAGE:
             return False
         self._connection.executescript(f"pragma incremental_vacuum({RETURNED_PAGES}); pragma wal_checkpoint(passive)")
         return True
@@ -69,7 +79,7 @@ class Space:
         return self.free + self._unused()
 
     def _unused(self) -> int:
-        return int(self._connection.execute("select * from pragma_freelist_count").fetchone()[0]) * 4096
+        return int(self._connection.execute("select * from pragma_freelist_count").fetchone()[0]) * PAGE
 
     def _ballast_size(self) -> int:
         return min(BALLAST, self.total // 16, self.settings.max_size // 25)

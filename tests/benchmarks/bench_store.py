@@ -1,0 +1,130 @@
+"""What a reading costs on disk, and what a restart and a trend cost on five years of history beside one day's."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import tomli_w
+
+from agent.config import load_config
+from agent.config.storage import Storage
+from agent.engine.jobs import run_job
+from agent.models.contract import Budget
+from agent.records import Estimate, LabResult, Readings
+from agent.service.importing import import_history
+from agent.service.service import Service
+from agent.simulator.kiln import TAGS, TARGET, Kiln
+from agent.store.facts import Columns
+from agent.store.home import database_path
+from agent.store.reader import Reader
+from agent.store.store import Store
+
+DAY, SIMULATED_DAYS = 86400, 73
+END = time.time() // DAY * DAY
+
+RESTART = """
+import sys
+from pathlib import Path
+from agent.config import load_config
+from agent.service.service import Service
+with Service.open(load_config(Path(sys.argv[1]))) as service:
+    service.advance(float(sys.argv[2]))
+    assert "cos_mkelm" in service.drain().estimates[0].models
+"""
+
+
+def verdict(figure, most):
+    return f"{figure:6.2f}  at most {most}: {'met' if figure <= most else 'MISSED'}"
+
+
+def bytes_per_reading(folder, tags, rows, rows_per_commit):
+    """The growth of the whole file, with times that jitter as a real scan's do."""
+    random, store = np.random.default_rng(0), Store(Path(tempfile.mkdtemp(dir=folder)), Storage(), simulated=True)
+    values = (random.uniform(1, 1200, tags) * random.normal(1, 0.005, (rows, tags))).astype(np.float32)
+    columns = Columns(tuple(f"t{number}" for number in range(tags)), step=10.0, types=("float32",) * tags)
+    store.connection.execute("pragma synchronous = off")
+    store.change(lambda: store.layouts.id_of(columns))
+    pages = "select page_count - freelist_count from pragma_page_count, pragma_freelist_count"
+    (empty,) = store.connection.execute(pages).fetchone()
+    for row in range(rows):
+        store.scans.add(columns, END + 5 + 10 * row + random.uniform(0, 0.003), values[row])
+        if (row + 1) % rows_per_commit == 0:
+            store.commit()
+            while store.tidy():
+                pass
+    assert np.array_equal(store.series(columns.tags, binned=False).between(0, np.inf).values, values)
+    (full,) = store.connection.execute(pages).fetchone()
+    store.close()
+    return (full - empty) * 4096 / values.size
+
+
+def aged_store(folder, days):
+    """Longer history repeats the kiln's first weeks. Its estimates are made up, as working them out takes hours."""
+    span = min(days, SIMULATED_DAYS) * DAY
+    readings, results = Kiln(start=END - span, period=60).advance(END)
+    shifts = range(span - days * DAY, 1, span)
+    results = [LabResult(TARGET, r.value, r.sampled_at + s, r.reported_at + s) for s in shifts for r in results]
+    table = SimpleNamespace(tags=readings.tags, period=60, first=END - days * DAY, last=END)
+    table.blocks = lambda: (
+        Readings(readings.times + shift, readings.tags, readings.values.round(3)) for shift in shifts
+    )
+    tables = {
+        "plant": {"data_dir": f"{days}"},
+        "tags": {tag: {} for tag in TAGS},
+        "targets": {TARGET: {"inputs": [*TAGS]}},
+    }
+    (path := folder / f"{days}.toml").write_text(tomli_w.dumps(tables))
+    began = time.process_time()
+    import_history(config := load_config(path), table, results, "benchmark")
+    print(f"{days} d and {len(results):,} results imported and paired in {time.process_time() - began:.1f} s")
+    with Service.open(config) as service:
+        for kind in ("tune", "tune", "design"):
+            if job := service.job(kind, TARGET, 0):
+                service.take(list(run_job(job, Budget(steps=3)))[-1])
+    store = Store(config.plant.data_dir, config.storage, simulated=False)
+    for day in np.arange(END - min(days, 365) * DAY, END, DAY).tolist():
+        store.pending.estimates += (Estimate(TARGET, day + 60 * m, 1.0, 0.8, 1.2, "good") for m in range(1, 1441))
+        store.commit()
+    store.close()
+    return path, config.plant.data_dir
+
+
+def restart_seconds(path):
+    """CPU, from the start of Python to the first estimate."""
+    before = sum(psutil.Process().cpu_times()[2:4])
+    subprocess.run([sys.executable, "-c", RESTART, path, str(END)], check=True)
+    return sum(psutil.Process().cpu_times()[2:4]) - before
+
+
+def trend_seconds(data_dir, span):
+    began = time.process_time()
+    for _ in range(200):
+        with Reader(data_dir) as reader:
+            assert reader.trend(TARGET, END - span, END).points
+    return (time.process_time() - began) / 200
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for tags, rows, rows_per_commit in ((12, 8000, 5), (10_000, 600, 4)):
+            cost = bytes_per_reading(folder, tags, rows, rows_per_commit)
+            print(f"Bytes for each noisy float32 reading, {tags:,} tags: {verdict(cost, 3)}")
+        (young, _), (old, data_dir) = aged_store(folder, 1), aged_store(folder, 5 * 365)
+        print(f"Five years take {database_path(data_dir).stat().st_size / 1e6:.0f} MB")
+        day, years = np.min([[restart_seconds(path) for path in (young, old)] for _ in range(3)], axis=0)
+        print(f"Restart on five years / on a day: {years:.2f} s / {day:.2f} s = {verdict(years / day, 2)}")
+        hour, year = (trend_seconds(data_dir, span) for span in (3600, 365 * DAY))
+        print(f"A year's trend / an hour's: {year * 1e3:.2f} ms / {hour * 1e3:.2f} ms = {verdict(year / hour, 5)}")
+        if sys.argv[1:]:
+            shutil.copytree(folder, sys.argv[1])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.service.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path):
+    yield (rig := Rig(tmp_path))
+    rig.stop()

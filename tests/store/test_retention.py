@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from agent.config.storage import Storage
+from agent.config.values import Duration, Size
+from agent.records import Estimate, LabResult
+from agent.store.blocks import block_of
+from agent.store.facts import Columns
+from agent.store.journal import Entry
+from agent.store.store import Store
+
+DAY = 86400
+TAGS = tuple(f"t{number}" for number in range(100))
+
+
+@pytest.fixture
+def store(tmp_path):
+    yield (store := Store(tmp_path, Storage(), simulated=False))
+    store.close()
+
+
+def live_a_day(store, day, rows=10):
+    times = (day + np.arange(rows) / rows) * DAY
+    values = np.random.default_rng(day).normal(size=(rows, len(TAGS)))
+    store.ran += DAY
+    store.pending.estimates.append(Estimate("lime", float(times[0]), 1.0, 0.0, 2.0, "good"))
+    blocks = block_of(Columns(TAGS), times, values), block_of(Columns(TAGS, True, 60.0), times[:1], values[:1])
+    store.enter(
+        [Entry("tester", 0, LabResult("lime", 1.0, float(times[0]), float(times[0])))],
+        lambda: [store.blocks.write(block, store.ran) for block in blocks],
+    )
+    while store.tidy():
+        pass
+
+
+def days_of(store, binned):
+    return np.unique(store.series(TAGS[:1], binned).between(-np.inf, np.inf).times // DAY).tolist()
+
+
+def test_scans_go_first_then_estimates_then_bins_and_results_never(store):
+    keeps = {"keep_scans": 2.5, "keep_estimates": 4.5, "keep_bins": 6.5}
+    store.space.settings = Storage(**{key: Duration(days * DAY) for key, days in keeps.items()})
+    for day in range(10):
+        live_a_day(store, day)
+    assert days_of(store, binned=False) == [7, 8, 9]
+    assert [one.time / DAY for one in store.estimates("lime", 0, 99 * DAY)] == [5, 6, 7, 8, 9]
+    assert days_of(store, binned=True) == [3, 4, 5, 6, 7, 8, 9]
+    assert len(store.results()) == 10
+    assert [point.value for point in store.trend("lime", DAY, DAY + 3600).points] == [1]
+
+
+def test_under_a_cap_the_oldest_scans_make_way_and_other_peoples_files_do_not_count(store, tmp_path):
+    store.space.settings = Storage(max_size=Size(20 * 10**6))
+    with (tmp_path / "before-upgrade.db").open("wb") as stranger:
+        stranger.truncate(30 * 10**6)
+    for day in range(40):
+        live_a_day(store, day, rows=1000)
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) - 30 * 10**6 <= 20 * 10**6
+    kept = days_of(store, binned=False)
+    assert kept == list(range(40 - len(kept), 40))
+    assert 10 < len(kept) < 25
+    assert len(days_of(store, binned=True)) == len(store.estimates("lime", 0, 99 * DAY)) == 40
+
+
+def test_a_lowered_cap_gives_the_room_back_to_the_disk(store, tmp_path):
+    for day in range(35):
+        live_a_day(store, day, rows=1000)
+    store.space.settings = Storage(max_size=Size(20 * 10**6))
+    live_a_day(store, 35)
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 20 * 10**6
+    assert len(days_of(store, binned=False)) > 10
