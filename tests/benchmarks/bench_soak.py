@@ -1,7 +1,7 @@
 """A year of the simulated kiln through the real service, store and worker, with a fault every other day.
 
-To take minutes and not hours it has no sockets, scans once a minute, estimates every ten, and runs each slow job
-every two weeks. `--minutes 1` estimates every bin.
+To take minutes and not hours it has no sockets, scans once a minute, estimates once an hour, and runs each slow job
+every four weeks. `--minutes 1` estimates every bin.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from agent.worker.process import JobProcess
 from tests.daemon.rig import KILN_BUNDLE, START, install, unplugged
 
 DAY = 86400
-CAP = 200_000_000
+CAP = 150_000_000
 FAULTS = ("outage", "dead", "frozen", "spike", "typo", "clock", "worker")
 LAYOUT = Layout(tuple(TAGS), ("float32",) * len(TAGS), np.ones(len(TAGS)), np.zeros(len(TAGS)))
 DOWN = Reason("down", "The device does not answer.")
@@ -52,13 +52,13 @@ class Soak:
             while self.service.housekeep():
                 pass
             self.most_disk = max(self.most_disk, disk_used(self.service.config.plant.data_dir))
-        if number % 14 == 2 or fault == "worker":
+        if number % 28 == 2 or fault == "worker":
             for kind in ("tune", "design"):
-                self._job(kind, 0.05 if fault else 20 if kind == "tune" else 6)
+                self._job(kind, 0.05 if fault else 120 if kind == "tune" else 10)
 
     def _step(self, fault, instruments):
         readings, results = self.kiln.advance(self.kiln.time + 60 * self.minutes)
-        shift = -3600 * (fault == "clock")
+        shift = -7200 * (fault == "clock")
         for moment, row in zip(readings.times.tolist(), readings.values.astype(np.float32).astype(float), strict=True):
             shown = instruments.show(row, 0)[0] if fault else row
             down = DOWN if fault == "outage" else None
@@ -108,11 +108,14 @@ def disk_used(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=10, choices=(1, 2, 5, 10), help="between estimates")
+    parser.add_argument("--minutes", type=int, default=60, choices=(1, 10, 30, 60), help="between estimates")
     logging.disable(logging.WARNING)
     minutes, kiln, process, months = parser.parse_args().minutes, Kiln(start=START, period=60), psutil.Process(), []
     with TemporaryDirectory() as folder:
-        storage = {"max_size": f"{CAP // 10**6}MB", "backups": 1}
+        # The store ages by at most two bins for each estimate, so its periods are shortened to match.
+        days = {"keep_scans": 90, "keep_estimates": 365, "backup_every": 2}
+        storage = {key: f"{count * DAY * min(2 / minutes, 1):.0f}s" for key, count in days.items()}
+        storage |= {"max_size": f"{CAP // 10**6}MB", "backups": 1}
         config = unplugged(Path(folder), kiln_plant(kiln, 60), Path(folder, "data"), START + 366 * DAY, storage=storage)
         install(config, KILN_BUNDLE)
         with Service.open(config) as service:
