@@ -8,17 +8,17 @@ import numpy as np
 from agent.engine.ledger import Record
 from agent.engine.view import LAST_LAB
 from agent.models.contract import Prediction
-from agent.models.kelm.tuning import BENT, DRIFT, MAIN, NEWEST
+from agent.models.kelm.tuning import BENT, COARSE, DRIFT, MAIN
 from agent.records import Array
 
 MEMORY = 100  # results
 PROBATION = 5  # scored results, before a model has any weight
 _POWER = 9  # of the squared error, approached as results gather
 _HALF_SURE = 25  # results
-_UPSET = 4  # times the usual squared error, where a result's say is halved
+_UPSET = 16  # times the median squared error: no result counts for more
 _TINY = 1e-100
 _WITHOUT_TAGS = DRIFT, LAST_LAB
-_FILLING_GAPS = MAIN, BENT, NEWEST
+_FILLING_GAPS = MAIN, BENT, COARSE
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Blend:
 
 def _say(squares: Array) -> Array:
     """How much each result counts: old ones fade, and one upset must not decide alone."""
-    say: Array = np.exp(np.arange(1 - len(squares), 1) / MEMORY) / (1 + squares / (_UPSET * np.median(squares)))
+    say: Array = np.exp(np.arange(1 - len(squares), 1) / MEMORY) * np.minimum(1, _UPSET * np.median(squares) / squares)
     return say
 
 

@@ -1,6 +1,7 @@
 """The marginal likelihood of a recipe, its analytic gradient, and the search for its peak."""
 
 import numpy as np
+from msgspec import structs
 from scipy.linalg import blas, lapack
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
@@ -8,9 +9,11 @@ from agent.models.contract import Budget, Examples
 from agent.models.kelm.kernel import DOUBT, REGIME, TIME, Pairs, Terms
 from agent.models.kelm.member import Recipe
 from agent.models.kelm.prior import Prior
+from agent.models.kelm.relevance import with_measured_slopes
 from agent.records import Array
 
-STEPS = 15  # of one climb. More only fits the noise, and the next tuning goes on from here
+STEPS = 10  # of one climb. More only fits the noise, and the next tuning goes on from here
+_FIRST_CLIMBS = 3
 _BOUND = 5.0  # prior deviations
 _IMPOSSIBLE = 1e6
 
@@ -91,27 +94,30 @@ class Evidence:
 
 
 def most_likely(prior: Prior, examples: Examples, previous: Recipe | None, budget: Budget) -> Recipe:
-    """From the last peak, if that was for the same features."""
-    if previous and previous.features.are_like(prior.features) and len(previous.place) == prior.size:
-        return _climbed(prior, examples, previous.place, budget)
-    # The prior alone takes true extremes for wild values, so a second climb looks at them again.
-    return _climbed(prior, examples, _climbed(prior, examples, np.zeros(prior.size), budget).place, budget)
+    """By bounded L-BFGS; from the last peak, if that was for the same features."""
+    if previous and previous.features.are_like(prior.features):
+        return _climbed(prior, examples, structs.replace(prior.recipe(previous.place), slopes=previous.slopes), budget)
+    # The prior alone cannot tell true extremes from wild values, so each climb looks at them again.
+    recipe = prior.recipe(np.zeros(prior.size))
+    for _ in range(_FIRST_CLIMBS):
+        recipe = _climbed(prior, examples, recipe, budget)
+    return recipe
 
 
-def _climbed(prior: Prior, examples: Examples, place: Array, budget: Budget) -> Recipe:
+def _climbed(prior: Prior, examples: Examples, start: Recipe, budget: Budget) -> Recipe:
     def stop_in_time(intermediate_result: OptimizeResult) -> None:
         if budget.spent():
             raise StopIteration
 
-    if not budget.spent():
-        cost = Evidence(prior, examples, prior.recipe(place)).cost
-        place = minimize(
-            cost,
-            place,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=Bounds(-_BOUND, _BOUND),
-            callback=stop_in_time,
-            options={"maxiter": budget.steps or STEPS, "ftol": 1e-5},
-        ).x
-    return prior.recipe(place)
+    if budget.spent():
+        return start
+    found = minimize(
+        Evidence(prior, examples, start).cost,
+        start.place,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(-_BOUND, _BOUND),
+        callback=stop_in_time,
+        options={"maxiter": budget.steps or STEPS, "ftol": 1e-5},
+    )
+    return with_measured_slopes(prior.recipe(found.x), examples)

@@ -17,7 +17,7 @@ class Machine:
     def __init__(
         self, kernel: Kernel, points: Array, values: Array, noises: Array, memory: int, wild: float = np.inf
     ) -> None:
-        """`noises` is 1/γ for each sample. A lone value more than `wild` deviations off counts as only that far off."""
+        """`noises` is 1/γ for each sample. A lone value past `wild` deviations counts less the further it is."""
         self._kernel, self._memory, self._wild = kernel, memory, wild
         self.points, self.values = np.array(points[-memory:], order="F"), values[-memory:].astype(np.float64)
         matrix = np.zeros((len(self.values), len(self.values)))
@@ -78,6 +78,6 @@ class Machine:
             self._held_back = 0.0
         else:
             self._run = np.sign(surprise)
-            self._held_back = surprise - self._run * limit
+            self._held_back = surprise - limit**2 / surprise
             self.values[at] -= self._held_back
         self._surprises = self.factor.forward(self.values)

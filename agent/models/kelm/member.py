@@ -11,7 +11,8 @@ from agent.models.kelm.warp import Warp
 from agent.records import Array
 
 MEMORY = 1000
-WILD = 5.0  # deviations
+WILD = 6.0  # deviations
+_OLDEST = 40
 
 
 class Recipe(Struct, frozen=True):
@@ -22,6 +23,7 @@ class Recipe(Struct, frozen=True):
     warp: Warp
     interval: float  # the usual time between lab results
     place: Array  # where the search ended, for the next to start from
+    slopes: Array  # (tags, spans, spans): the mean of ∂f/∂xᵢ · ∂f/∂xⱼ, which says what a gap costs
 
     def points(self, inputs: Inputs) -> Array:
         features, unknown = self.features.read(inputs.windows)
@@ -31,8 +33,9 @@ class Recipe(Struct, frozen=True):
         points[:, FEATURES:] = scaled = self.scaled(features).reshape(len(inputs), -1)
         points[:, SQUARE] = np.vecdot(scaled, scaled)
         if unknown is not None:
-            gain = self.kernel.linear + self.kernel.hinged + self.kernel.local
-            points[:, DOUBT] = np.sqrt(gain * (self.scaled(np.sqrt(unknown)) ** 2).sum(axis=(1, 2)))
+            sizes = np.sqrt(unknown).transpose(2, 0, 1)
+            added = (sizes @ (self.slopes * self.features.filler.likeness) * sizes).sum(axis=(0, 2))
+            points[:, DOUBT] = np.sqrt(np.maximum(added, 0))
         return points
 
     def scaled(self, features: Array) -> Array:
@@ -40,7 +43,13 @@ class Recipe(Struct, frozen=True):
         return scaled
 
     def machine(self, examples: Examples, memory: int) -> Machine:
-        return Machine(self.kernel, *self.samples(examples[-memory:]), memory, WILD)
+        points, values, noises = self.samples(examples[-memory:])
+        # The oldest values have nothing before them to be judged by, so they are judged by what follows.
+        oldest = min(_OLDEST, len(values) // 2)
+        back = slice(2 * oldest, None, -1)
+        tamed = Machine(self.kernel, points[back], values[back], noises[back], memory, WILD).values
+        values[:oldest] = tamed[::-1][:oldest]
+        return Machine(self.kernel, points, values, noises, memory, WILD)
 
     def samples(self, examples: Examples) -> tuple[Array, Array, Array]:
         points = self.points(examples.inputs)

@@ -31,7 +31,7 @@ SETTINGS = {
     "width": (2.7, 0.7),
 }
 # The deviations of the rest: the warp's knee, and the terms that add up to the logarithm of a feature's scale.
-OFFSETS = {"knee": 2.0, "tilt": 0.4, "tag": 0.8, "span": 0.8, "pair": 0.2}
+OFFSETS = {"knee": 2.0, "tilt": 0.7, "tag": 0.8, "span": 0.8, "pair": 0.2}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Prior:
         width = settings.pop("width")
         warp = structs.replace(self.warp, knee=float(knee[0]), width=width) if self.bent else self.warp
         mixing = np.linalg.cholesky(likeness).T
-        return Recipe(self.features, scales, mixing, Kernel(**settings), warp, self.interval, place)
+        slopes = scales.T[:, :, None] * scales.T[:, None] * likeness
+        return Recipe(self.features, scales, mixing, Kernel(**settings), warp, self.interval, place, slopes)
 
     def slopes(self, by_setting: Mapping[str, float], by_knee: float, by_scale: Array) -> Array:
         """From slopes by the logarithms of settings and of scales, to slopes by these coordinates."""
@@ -88,7 +89,7 @@ class Prior:
 
     def _usual_scales(self) -> Array:
         """Older spans matter less, and the features together have unit variance."""
-        scales = np.exp(-self._ages)[:, None] * (self.features.gain > 0)
+        scales = np.exp(-0.75 * self._ages)[:, None] * (self.features.gain > 0)
         scales /= np.linalg.norm(scales) or 1
         for delay in self.delays:
             spans = slice(self.features.edges.index(delay.near), self.features.edges.index(delay.far))

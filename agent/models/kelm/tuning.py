@@ -23,10 +23,12 @@ FEWEST = 5
 STEPS = evidence.STEPS
 TUNED_ON = 600  # the latest results
 MOST_TAGS = 30
-MAIN, BENT, NEWEST, DRIFT = "cos_mkelm", "kelm_bent", "kelm_newest", "lab_trend"
+MAIN, BENT, COARSE, DRIFT = "cos_mkelm", "kelm_bent", "kelm_coarse", "lab_trend"
 FINE_EDGES = (0, 1, 2, 3, 4, 6, 8, 11, 14, 18, 23, 30, 42, 62, 90, 130, 180, 360, 720, 1440)
+WIDE_EDGES = (0, 15, 45, 90, 180)
 _DRIFT_MEMORY = 300
 _ROUNDS = 2
+_AT_ONCE = 4  # bins
 
 Preset = Literal["tuned", "paper"]
 
@@ -60,15 +62,18 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     prior = search.prior(np.arange(tags), edges_within(steps, FINE_EDGES))
     survey = search.best(prior, previous.survey if previous else None)
     if preset == "paper":
-        return Tuning(preset, relevance(survey, search.examples), survey, {})
+        return Tuning(preset, relevance(survey, steps, tags), survey, {})
     prior, main = search.refined(prior, survey, earlier.get(MAIN))
+    shares = relevance(main, steps, tags)
+    # Few spans need few results: the newest bin alone where the plant answers at once, else spans that average noise.
+    coarse = (0, 1) if shares[-_AT_ONCE:].sum() > 0.5 else edges_within(steps, WIDE_EDGES)
     others = {
         BENT: replace(prior, bent=True),
-        NEWEST: search.prior(prior.features.tags, (0, 1)),
+        COARSE: search.prior(prior.features.tags, coarse),
         DRIFT: replace(search.prior(np.arange(0), (0, 1)), bent=True),
     }
     recipes = {MAIN: main} | {name: search.best(other, earlier.get(name)) for name, other in others.items()}
-    return Tuning(preset, relevance(main, search.examples), survey, recipes)
+    return Tuning(preset, shares, survey, recipes)
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ class _Search:
             if not found and len(prior.features.tags) <= MOST_TAGS:
                 break
             delays = (*prior.delays, *found)
-            shares = relevance(recipe, self.examples).sum(axis=0)
+            shares = relevance(recipe, *self.examples.inputs.windows.shape[1:]).sum(axis=0)
             shares[[delay.tag for delay in delays]] = np.inf
             prior = self.prior(np.sort(np.argsort(-shares, kind="stable")[:MOST_TAGS]), prior.features.edges, delays)
             recipe = self.best(prior, previous)
