@@ -71,7 +71,8 @@ def _check_retests(choice: Choice, layouts: list[LabLayout]) -> None:
     if unknown and choice.retests > max(2, len(choice.results) / 3):
         raise InputError(
             f"{unknown[0][0].table.sheet.name}: many samples have several results. If one of "
-            f"{listed(column for _, column in unknown)} tells them apart, pass --column point=NAME or --column analysis=NAME."
+            f"{listed(column for _, column in unknown)} tells them apart, "
+            "pass --column point=NAME or --column analysis=NAME."
         )
 
 
@@ -80,7 +81,7 @@ def _notes(choice: Choice, readers: list[LabRows], options: ReadOptions) -> Iter
         yield f"The lab's times are taken to be in {options.lab_timezone or options.timezone or 'UTC'}."
     if delayed := sum(reader.delayed for reader in readers):
         delay = spoken(options.lab_delay or DEFAULT_LAB_DELAY)
-        yield f"{delayed:,} rows have no time reported, so it is taken to be {delay} after sampling. --lab-delay sets that."
+        yield f"{delayed:,} rows have no time reported, so it is put {delay} after sampling (see --lab-delay)."
     if unclocked := sum(reader.unclocked for reader in readers):
         yield f"{unclocked:,} rows have no time of day, so they are taken to be sampled at midnight."
     if choice.unapproved:

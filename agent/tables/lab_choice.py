@@ -56,7 +56,7 @@ def _take(choice: Choice, target: str, entries: list[Entry], options: ReadOption
         raise InputError(
             f'{name}: "{target}" has several sample points. Pass --point with one of {listed(points.values())}.'
         )
-    units = {}
+    units: dict[str, str] = {}
     # The sort is stable, so of two rows reported together the later comes last.
     for entry in sorted(entries, key=lambda entry: entry.result.reported_at if entry.result else 0):
         standing = _standing(entry, options)
@@ -78,7 +78,8 @@ def _take(choice: Choice, target: str, entries: list[Entry], options: ReadOption
             units |= {entry.unit.casefold().replace(" ", ""): entry.unit} if entry.unit else {}
     if len(units) > 1:
         raise InputError(f'{name}: "{target}" comes in several units ({listed(units.values())}). Convert them to one.')
-    choice.units |= {target: unit for unit in units.values()}
+    if units:
+        choice.units[target] = units.popitem()[1]
 
 
 def _standing(entry: Entry, options: ReadOptions) -> str:
@@ -91,5 +92,5 @@ def _standing(entry: Entry, options: ReadOptions) -> str:
     if options.approved:
         return "pending"
     raise InputError(
-        f'{entry.place}: does the status "{entry.status[:60]}" mean approved? Pass --approved with each status that does.'
+        f'{entry.place}: does the status "{entry.status[:60]}" mean approved? Pass --approved with each that does.'
     )

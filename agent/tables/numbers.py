@@ -12,12 +12,13 @@ Mark = Literal["point", "comma"]
 Qualifier = Literal["", "<", ">"]
 
 EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or one between thousands
-_FORMS: dict[Mark, re.Pattern[str]] = {
+_SIGNS: dict[Mark, tuple[str, str]] = {"point": (r"\.", ","), "comma": (",", r"\.")}
+_FORMS = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}(\d?{group}\d\d)*([{group} ']\d{{3}})+)({point}\d*)?|{point}\d+)([eE][+-]?\d+)?",
         re.ASCII,
     )
-    for mark, point, group in (("point", r"\.", ","), ("comma", ",", r"\."))
+    for mark, (point, group) in _SIGNS.items()
 }
 _TIDY = str.maketrans({"−": "-", "’": "'", "≤": "<", "≥": ">"})
 _STATES = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}

@@ -108,7 +108,7 @@ def _notes(survey: Survey, holding: Holding, names: list[str]) -> Iterator[str]:
 
 
 def _units(layouts: list[ProcessLayout]) -> dict[str, str]:
-    units = {}
+    units: dict[str, str] = {}
     for layout in layouts:
         unit = next((column for column in layout.table.columns if column.named("unit")), None)
         for group in layout.groups:

@@ -43,7 +43,9 @@ def open_sheets(paths: Sequence[Path], options: ReadOptions) -> Iterator[Sheet]:
     for path in paths:
         for file in _files_in(path) if path.is_dir() else [path]:
             if not file.is_file():
-                raise InputError(f"{file}: {'this is not an ordinary file' if file.exists() else 'No such file'}.")
+                raise InputError(
+                    f"{file}: {'this is not an ordinary file' if file.exists() else 'there is no such file'}."
+                )
             if workbooks.is_workbook(file):
                 for title, chunks in workbooks.sheets(file, options.sheet):
                     name = f'{file}, sheet "{title}"'
@@ -108,7 +110,7 @@ def _whole_rows(path: Path, encoding: str | None) -> Iterator[str]:
         if end:
             yield text[:end]
     if rest:
-        yield rest.rstrip("\r\0\x1a") + "\n"
+        yield rest.rstrip("\r\x1a") + "\n"
 
 
 def _last_row_end(text: str) -> int:

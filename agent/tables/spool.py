@@ -99,8 +99,8 @@ def _merged(pieces: list[tuple[Sequence[int], Array]]) -> Slab:
     for tags, piece in pieces:
         present = ~np.isnan(piece[1:])
         moments.append(piece[0][present.any(axis=0)])
-        for tag, values, there, whole in zip(tags, piece[1:], present, present.all(axis=1), strict=True):
-            parts[tag].append((piece[0], values) if whole else (piece[0][there], values[there]))
+        for tag, values, there in zip(tags, piece[1:], present, strict=True):
+            parts[tag].append((piece[0], values) if there.all() else (piece[0][there], values[there]))
     series, repeated, conflicting = {}, 0, 0
     for tag, found in parts.items():
         times, values = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))

@@ -16,7 +16,7 @@ _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4,}")
 
 def decode(content: bytes, name: str) -> str:
     try:
-        return content.decode(_encoding(content, name)).removeprefix("\ufeff")
+        return re.sub("\r\n?", "\n", tidied(content.decode(_encoding(content, name))))
     except UnicodeError:
         raise InputError(f"{name}: this is not text in a usual encoding. Save it as UTF-8.") from None
 
@@ -32,7 +32,12 @@ def decoded_chunks(path: Path, encoding: str | None) -> Iterator[str]:
                 text = decoder.decode(content) if decoder else content.decode("ascii")
             except UnicodeError:
                 raise InputError(f"{path}: this is not text in one usual encoding. Pass --encoding NAME.") from None
-            yield text.replace("\ufeff", "")
+            yield tidied(text)
+
+
+def tidied(text: str) -> str:
+    """Without what cannot be seen, and would make two names that look the same differ."""
+    return text.replace("\ufeff", "").replace("\0", "").replace("\xa0", " ")
 
 
 def _encoding(content: bytes, name: str) -> str:

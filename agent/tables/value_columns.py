@@ -40,7 +40,7 @@ class ValueReader:
         values = np.array(frame.select(names).to_numpy().T)
         values = values if rows.all() else values[:, rows]
         doubtful = ~np.isfinite(values)
-        if (again := np.flatnonzero(doubtful.any(axis=1))).size:
+        if again := np.flatnonzero(doubtful.any(axis=1)).tolist():
             texts = chunk.frame([columns[at] for at in again]).select(names[at] for at in again).filter(rows)
             values[doubtful] = self._from_text(pl.concat(texts.get_columns()).filter(doubtful[again].ravel()))
         return values
@@ -94,7 +94,7 @@ class ValueReader:
         return code in _GOOD_CODES or code in self._good_codes.get(column.place, ())
 
     def _good_of_zero_and_one(self, column: Column) -> set[int]:
-        """Zero is good in OPC UA and PI, but bad in OPC DA and WinCC. Most readings are good, which tells them apart."""
+        """Zero is good in OPC UA and PI, but bad in OPC DA and WinCC. Most readings are good, which tells."""
         if words.folded(column.name) == "validity":
             return {1}
         counts: Counter[float | None] = Counter()

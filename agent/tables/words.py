@@ -95,5 +95,6 @@ PENDING = _words(
 )
 
 UNIT = re.compile(
-    r"[(\[].*[)\]]|.{0,6}[%°/³²µ].{0,6}|-|[kmM]?(Pa|W|Wh|A|V|g|m|l|L|Hz)|m?bar[ag]?|psi[ag]?|rpm|ppm|deg ?[CF]|pH|[tKCFsh]"
+    r"[(\[].*[)\]]|.{0,6}[%°/³²µ].{0,6}|-|"
+    r"[kmM]?(Pa|W|Wh|A|V|g|m|l|L|Hz)|m?bar[ag]?|psi[ag]?|rpm|ppm|deg ?[CF]|pH|[tKCFsh]"
 )

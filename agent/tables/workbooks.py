@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from agent.errors import InputError
 from agent.tables.numbers import EITHER_MARK
-from agent.tables.text import CHUNK_BYTES
+from agent.tables.text import CHUNK_BYTES, tidied
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -73,4 +73,4 @@ def _cell(value: object) -> str:
         return f"{text}0" if EITHER_MARK.fullmatch(text) else text
     if isinstance(value, timedelta):
         return "24:00" if value == timedelta(1) else str(value)
-    return str(value).replace("\n", " ").replace("\r", "")
+    return tidied(str(value)).replace("\n", " ").replace("\r", "")

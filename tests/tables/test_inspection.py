@@ -55,4 +55,4 @@ def test_the_command_knows_a_lab_file_and_keeps_names_from_driving_the_terminal(
 
 def test_the_command_refuses_with_status_2(tmp_path):
     done = plantgate("inspect", tmp_path / "missing.csv", "--json")
-    assert (done.returncode, done.stdout) == (2, "") and "No such file" in done.stderr
+    assert (done.returncode, done.stdout) == (2, "") and "no such file" in done.stderr

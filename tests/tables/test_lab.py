@@ -30,7 +30,8 @@ def lab(tmp_path):
 
 
 def test_the_plain_file_gives_each_target_in_the_order_sampled(lab):
-    text = "sampled_at,reported_at,lime,LSF\n2026-03-13T08:00Z,2026-03-13T09:00Z,1.2,\n2026-03-13T06:00Z,2026-03-13T10:00Z,1.234,96\n"
+    text = "sampled_at,reported_at,lime,LSF\n2026-03-13T08:00Z,2026-03-13T09:00Z,1.2,\n"
+    text += "2026-03-13T06:00Z,2026-03-13T10:00Z,1.234,96\n"
     assert lab(text).results == [
         LabResult("lime", 1.234, at("13 06:00"), at("13 10:00")),
         LabResult("LSF", 96, at("13 06:00"), at("13 10:00")),

@@ -19,6 +19,7 @@ def test_other_scripts_are_read_in_their_windows_code_pages(word, encoding):
 
 
 def test_what_the_daemon_reads_needs_no_heavy_library():
-    code = "import sys, agent.tables.lab, agent.tables.rows, agent.tables.typed; agent.tables.text.decode('°'.encode(), '')"
+    code = "import sys, agent.tables.lab, agent.tables.rows, agent.tables.typed"
+    code += "; agent.tables.text.decode('°'.encode(), '')"
     code += "; print(sys.modules.keys() & {'polars', 'numpy', 'chardet'})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
