@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from msgspec import field
 
 from agent.clock import Clock
-from agent.config import outputs, sources, storage, targets, web
+from agent.config import controllers, outputs, sources, storage, targets, web
 from agent.config.outputs import Outputs
 from agent.config.sources import Source, Tag
 from agent.config.storage import Lab, Storage
@@ -81,6 +81,7 @@ def mistakes(config: Config) -> Iterator[tuple[str, str]]:
         yield "simulation.speed", "it must be above zero"
     yield from sources.mistakes(config.sources, config.tags)
     yield from targets.mistakes(config.targets, config.tags)
-    yield from outputs.mistakes(config.outputs, config.sources, config.targets)
+    yield from outputs.mistakes(config.outputs, config.targets, config.plant.bin)
+    yield from controllers.mistakes(config.outputs.controllers, config.sources, config.tags, config.targets)
     yield from storage.mistakes(config.storage, config.lab)
     yield from web.mistakes(config.web, config.alarms)

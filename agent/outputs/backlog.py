@@ -1,0 +1,44 @@
+"""The stored estimates that the broker has yet to acknowledge. Its calls block, so they run off the event loop."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from agent.errors import PlantgateError
+from agent.records import Estimate
+from agent.store.reader import Reader
+
+BATCH = 200
+
+
+class Backlog:
+    def __init__(self, data_dir: Path) -> None:
+        self._data_dir, self._path = data_dir, data_dir / "mqtt-sent"
+        self._sent = 0
+
+    def open(self) -> None:
+        """The first time, what was estimated before MQTT was configured counts as sent."""
+        try:
+            sent: int | None = int(self._path.read_text())
+        except FileNotFoundError:
+            sent = None
+        except (OSError, ValueError):
+            sent = 0  # after damage, sending everything again loses nothing
+        self._sent = sent or 0
+        with suppress(PlantgateError), Reader(self._data_dir) as reader:
+            # A restored store numbers its estimates on from where its backup ended.
+            last = reader.last_estimate_id()
+            self._sent = last if sent is None else min(sent, last)
+        self.acknowledge(self._sent)
+
+    def waiting(self) -> list[tuple[int, Estimate]]:
+        with Reader(self._data_dir) as reader:
+            self._sent = min(self._sent, reader.last_estimate_id())
+            return reader.estimates_after(self._sent, BATCH)
+
+    def acknowledge(self, number: int) -> None:
+        """If this cannot be kept, as on a full disk, a restart repeats some estimates."""
+        self._sent = number
+        partial = self._path.with_suffix(".partial")
+        with suppress(OSError):
+            partial.write_text(f"{number}\n")
+            partial.replace(self._path)

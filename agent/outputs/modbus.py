@@ -1,0 +1,33 @@
+"""The estimates as registers that can only be read."""
+
+import math
+from contextlib import AbstractAsyncContextManager
+
+from agent.config.outputs import BLOCK, ModbusOutput
+from agent.config.sources import Order
+from agent.outputs.board import STATUS_NUMBERS, Board, Showing
+from agent.protocols.modbus_server import modbus_server
+from agent.protocols.registers import encode
+
+
+def modbus_output(settings: ModbusOutput, board: Board) -> AbstractAsyncContextManager[int]:
+    starts = settings.blocks(board.targets)
+
+    def read(address: int, count: int) -> list[int] | None:
+        """Zeros between blocks let one request cover several. A request that meets none is a wrong address."""
+        registers: dict[int, int] = {}
+        for target, start in starts.items():
+            if start - count < address < start + BLOCK:
+                registers |= enumerate(_block(board.showing(target), board.heartbeat, settings.order), start)
+        return [registers.get(at, 0) for at in range(address, address + count)] if registers else None
+
+    return modbus_server(settings.host, settings.port, max(starts.values(), default=0) + BLOCK, read)
+
+
+def _block(showing: Showing, heartbeat: int, order: Order) -> list[int]:
+    numbers = showing.value, showing.lower, showing.upper, showing.out_of_spec
+    floats = [word for number in numbers for word in encode(math.nan if number is None else number, "float32", order)]
+    # A byte-swapped device swaps its single registers too, and the client undoes both alike.
+    signals = STATUS_NUMBERS[showing.status], showing.whole_age, heartbeat, showing.alarm_bits
+    words = [encode(signal, "uint16", order)[0] for signal in signals]
+    return [*floats, *words, *encode(showing.time or 0, "uint32", order), 0, 0]

@@ -1,0 +1,42 @@
+"""Keeps an output going in the background, whatever its peer does."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from agent.errors import PlantgateError
+from agent.outputs.board import Board
+
+log = logging.getLogger(__name__)
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 30.0  # real seconds
+_FAREWELL = 3.0  # how long an output may take to say that we are leaving
+
+
+@asynccontextmanager
+async def persisting(name: str, board: Board, session: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Runs `session` again, with back-off, whenever it fails. On leaving, it is cancelled."""
+    task = asyncio.create_task(_again_and_again(name, board, session), name=f"output {name}")
+    try:
+        yield
+    finally:
+        # A second cancellation cuts short a farewell to a peer that does not answer.
+        while task.cancel():
+            await asyncio.wait([task], timeout=_FAREWELL)
+
+
+async def _again_and_again(name: str, board: Board, session: Callable[[], Awaitable[None]]) -> None:
+    wait = _FIRST_WAIT
+    while not board.closed:
+        try:
+            await session()
+        except Exception as error:  # an output's fault must not stop the estimates, or the other outputs
+            if board.closed:
+                return
+            first = name not in board.problems
+            if first and not isinstance(error, PlantgateError):
+                log.exception("output %s failed", name)
+            wait = _FIRST_WAIT if first else min(2 * wait, _LONGEST_WAIT)
+            board.report(name, str(error) or type(error).__name__)
+        await asyncio.sleep(wait)
