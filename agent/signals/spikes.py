@@ -40,10 +40,11 @@ class SpikeFilter:
         return spikes
 
     def _judge(self, values: Array, slow: Array) -> Array:
-        newest = values[2:]
-        leaps = np.fmin(abs(newest - values[1:-1]), abs(newest - values[:-2])) > self._leap
+        newest, last, earlier = values[2:], values[1:-1], values[:-2]
+        leaps = np.fmin(abs(newest - last), abs(newest - earlier)) > self._leap
         spikes: Array = leaps & ((newest < self._low) | (newest > self._high))
-        if slow.any() and spikes.any():
+        if spikes.any():
+            spikes &= ~((last - earlier) * np.sign(newest - last) > abs(newest - last) / 3)  # already on its way
             # Between slow rows the process itself can leap, and then it takes several tags with it.
             together = leaps.sum(axis=1) >= max(2, 0.25 * values.shape[1])
             spikes[slow & together] = False
@@ -55,6 +56,7 @@ class SpikeFilter:
         restless = (jumps > 0).sum(axis=0) >= np.maximum(0.1 * (jumps >= 0).sum(axis=0), 5)
         low, level, high = quantiles(self._past, (0.03, 0.5, 0.97))
         # A set point or a switch has no usual jump: only a leap of more than its whole size is suspect.
-        self._leap = np.where(restless, USUAL_JUMPS * quantiles(moves, (0.9,))[0], np.maximum(abs(level), 1))
+        leap = np.maximum(USUAL_JUMPS * quantiles(moves, (0.9,))[0], (high - low) / 2)
+        self._leap = np.where(restless, leap, np.maximum(abs(level), 1))
         self._low, self._high = low - (high - low) / 2, high + (high - low) / 2
         self._rows_to_refresh = max(WARM_UP, len(self._past) // 5)

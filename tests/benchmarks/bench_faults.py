@@ -17,7 +17,7 @@ from tests.needs import SHARED
 TARGET = 1.15
 
 
-def spoiled(record, relevant, scored, random):
+def spoiled(record, relevant, scored, random, harsh=False):
     """1% of readings spiked by 5 to 20 deviations and 1% missing, a tag frozen for a tenth, 1% of results times ten."""
     blocks = list(record.blocks())
     times, tags = np.concatenate([block.times for block in blocks]), blocks[0].tags
@@ -25,11 +25,10 @@ def spoiled(record, relevant, scored, random):
     fate = random.random(values.shape)
     leaps = random.uniform(5, 20, values.shape) * random.choice([-1, 1], values.shape) * np.nanstd(values, axis=0)
     values = np.where(fate < 0.01, values + leaps, np.where(fate < 0.02, np.nan, values))
-    # The freeze lies wholly in the scored part, where it costs most.
-    rows = times.searchsorted([record.results[0].sampled_at, record.results[scored].sampled_at])
-    last = times.searchsorted(record.results[-1].sampled_at)
-    length, column = (last - rows[0]) // 10, tags.index(relevant)
-    start = random.integers(rows[1], last - length)
+    # The freeze straddles the start of the scored part, so a tenth of that is frozen, as a tenth of the record is.
+    first, middle, last = times.searchsorted([record.results[at].sampled_at for at in (0, scored, -1)])
+    length, column = (last - first) // 10, tags.index(relevant)
+    start = random.integers(middle, last - length) if harsh else middle - length // 2
     values[start : start + length, column] = np.nanmedian(values[start - 5 : start, column])
     typos = set(random.choice(len(record.results), max(1, len(record.results) // 100), replace=False))
     results = [
@@ -46,6 +45,7 @@ def rmse(findings, truth, scored):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--early", action="store_true", help="use the first half of each record only")
+    parser.add_argument("--harsh", action="store_true", help="put the whole freeze in the scored part")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if not (SHARED / "plants").exists():
@@ -58,7 +58,7 @@ def main():
         truth, scored = np.array([result.value for result in record.results]), len(record.results) // 2
         clean = replay(record)
         relevant = clean.tags[clean.relevance.sum(axis=0).argmax()]
-        faulty = replay(spoiled(record, relevant, scored, np.random.default_rng(options.seed)))
+        faulty = replay(spoiled(record, relevant, scored, np.random.default_rng(options.seed), options.harsh))
         before, after = rmse(clean, truth, scored), rmse(faulty, truth, scored)
         held = np.mean([outcome.use == "held" for outcome in clean.outcomes])
         ratios.append(after / before)

@@ -51,6 +51,11 @@ def test_a_spike_is_left_out_and_a_true_step_loses_one_scan():
     assert bins[75] == pytest.approx(values[451:456].mean())
 
 
+def test_a_ramp_is_not_a_run_of_spikes():
+    values = noise(100) + 30 * np.maximum(np.arange(100) - 80, 0)
+    assert np.isnan(binned(3600 * np.arange(100), values, 3600).values).sum() == 1
+
+
 def test_in_a_slow_record_tags_that_leap_together_are_news():
     values = np.column_stack([noise(100), noise(100)[::-1]])
     values[80] = 50
