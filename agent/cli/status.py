@@ -51,7 +51,7 @@ def _watch(config: "Config") -> None:
     from agent.reports.terminal import screen
     from agent.service.status import read_status
 
-    with Live(auto_refresh=False, transient=True) as live:
+    with Live(auto_refresh=False, screen=sys.stdout.isatty()) as live:
         while True:
             picture = screen(read_status(config))
             if live.console.is_interactive:

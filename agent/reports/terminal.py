@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from agent.clock import spoken
+from agent.engine.view import BASELINES
 from agent.errors import printable
 from agent.reports import phrases
 from agent.reports.overview import Overview, TargetState
@@ -109,8 +110,12 @@ def _gateway(overview: Overview) -> Iterator[Row]:
 
 
 def _blend(target: TargetState) -> str:
-    models = sorted((each for each in target.models if each.weight >= 0.005), key=lambda each: -each.weight)
-    return " · ".join(f"{model_name(each.name)} {percent(each.weight)}" for each in models)
+    weights: dict[str, float] = {}
+    for model in sorted(target.models, key=lambda each: -each.weight):
+        if model.weight >= 0.005 or model.name not in BASELINES:
+            family = model_name(model.name).partition(",")[0]
+            weights[family] = weights.get(family, 0) + model.weight
+    return ", ".join(f"{family} {percent(weight)}" for family, weight in weights.items())
 
 
 def _listed(label: str, lines: Sequence[Text]) -> Iterator[Row]:

@@ -10,7 +10,7 @@ _MODELS = {
     "linear": "linear model",
     "cos_mkelm": "COS-MKELM",
     "kelm_bent": "COS-MKELM, bent scale",
-    "kelm_newest": "COS-MKELM, newest bin",
+    "kelm_coarse": "COS-MKELM, coarse spans",
     "lab_trend": "lab trend",
     "rbf": "RBF network",
     "tcn": "TCN",

@@ -26,7 +26,7 @@ def login_page() -> str:
     return templates("agent.web").get_template("login.html").render(title="plantgate")
 
 
-def whole_page(config: Config, target: str | None, panels: dict[str, str]) -> str:
+def whole_page(target: str | None, _span: str, config: Config, panels: dict[str, str]) -> str:
     lab_tags = [name for name, tag in config.tags.items() if tag.source == LAB]
     return (templates("agent.web").get_template("live.html")).render(
         title=" · ".join(filter(None, (target, config.plant.name, "plantgate"))),
@@ -37,7 +37,7 @@ def whole_page(config: Config, target: str | None, panels: dict[str, str]) -> st
     )
 
 
-def draw(config: Config, overview: Overview, target: str | None, span: str) -> dict[str, str]:
+def draw(target: str | None, span: str, config: Config, overview: Overview) -> dict[str, str]:
     now = overview.time.timestamp()
     context = {
         "overview": overview,

@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from agent.config import Config
 from agent.config.values import Duration
 from agent.errors import InputError
+from agent.reports.overview import Overview
 from agent.tables.typed import parse_time
 from agent.web import panels
 from agent.web.bodies import json_reply
@@ -38,7 +39,9 @@ class Readouts:
 
     async def _page(self, request: web.Request) -> web.Response:
         if await self._gate.may_read(request):
-            html = await self._shared.get(self._draw_page, *self._choice(request))
+            target, span = self._choice(request)
+            drawn = await self._panels(target, span)
+            html = await self._shared.get(panels.whole_page, target, span, config=self._config, panels=drawn)
         else:
             html = await self._shared.get(panels.login_page)
         return web.Response(text=html, content_type="text/html")
@@ -47,18 +50,18 @@ class Readouts:
         return web.Response(text=self._script, content_type="text/javascript")
 
     async def _live(self, request: web.Request) -> web.Response:
-        drawn = await self._shared.get(self._draw_panels, *self._choice(request))
+        drawn = await self._panels(*self._choice(request))
         return json_reply({"user": await self._gate.user(request), "panels": drawn})
 
     async def _status(self, _: web.Request) -> web.Response:
-        return json_reply(await self._shared.get(self._desk.status))
+        return json_reply(await self._overview())
 
     async def _health(self, _: web.Request) -> web.Response:
-        daemon = (await self._shared.get(self._desk.status)).daemon
+        daemon = (await self._overview()).daemon
         return web.Response(text="ok\n") if daemon == "running" else web.Response(text=f"{daemon}\n", status=503)
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        text = await self._shared.get(self._write_metrics)
+        text = await self._shared.get(metrics_text, overview=await self._overview())
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _trend(self, request: web.Request) -> web.Response:
@@ -76,14 +79,11 @@ class Readouts:
         target, span, targets = request.query.get("target"), request.query.get("span", ""), self._config.targets
         return target if target in targets else next(iter(targets), None), span if span in SPANS else USUAL_SPAN
 
-    def _draw_panels(self, target: str | None, span: str) -> dict[str, str]:
-        return panels.draw(self._config, self._desk.status(), target, span)
+    async def _overview(self) -> Overview:
+        return await self._shared.get(self._desk.status)
 
-    def _draw_page(self, target: str | None, span: str) -> str:
-        return panels.whole_page(self._config, target, self._draw_panels(target, span))
-
-    def _write_metrics(self) -> bytes:
-        return metrics_text(self._desk.status())
+    async def _panels(self, target: str | None, span: str) -> dict[str, str]:
+        return await self._shared.get(panels.draw, target, span, config=self._config, overview=await self._overview())
 
     def _read_trend(self, target: str, span: str, start: str | None, end: str | None) -> dict[str, object]:
         zone, now = self._config.plant.zone, self._config.clock.now()

@@ -18,13 +18,14 @@ class SharedWork:
         self._thread = ThreadPoolExecutor(1, "page")
         self._work: dict[Hashable, tuple[float, asyncio.Future[Any]]] = {}
 
-    async def get(self, function: Callable[..., T], *arguments: Hashable) -> T:
+    async def get(self, function: Callable[..., T], *arguments: Hashable, **given: object) -> T:
+        """Those who ask with the same function and arguments share an answer, whatever else they give."""
         now, key = time.monotonic(), (function, *arguments)
         self._work = {key: (at, work) for key, (at, work) in self._work.items() if now - at < FRESH or not work.done()}
         if key not in self._work:
             if sum(not work.done() for _, work in self._work.values()) >= _MOST_WAITING:
                 raise web.HTTPServiceUnavailable(text="The page has too many requests. Try again.")
-            self._work[key] = now, asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+            self._work[key] = now, asyncio.wrap_future(self._thread.submit(function, *arguments, **given))
         result: T = await asyncio.shield(self._work[key][1])
         return result
 

@@ -63,12 +63,13 @@ def trend_chart(config: Config, target: TargetState, past: Past) -> charts.Chart
     step, points = max(past.trend.step, config.plant.bin), past.trend.points
     figures = [(each.time, each.low, each.high, each.lower, each.upper) for each in points if each.count]
     times, low, high, lower, upper = np.array(figures, float).reshape(-1, 5).T
+    falling = np.diff(low + high, prepend=np.nan) < 0  # each step's peaks are joined in the order that makes no saw
     lab, held = (np.array(dots, float).reshape(-1, 2).T for dots in _lab_dots(target, past))
     # A stop of an hour within a step of a day is drawn an hour wide.
     parts = [(each.time, step / each.count, each.stopped, each.bad) for each in points if each.bad]
     return charts.trend(
-        np.repeat(np.clip(times + past.trend.step / 2, past.start, past.end), 2),
-        np.column_stack([low, high]).ravel(),
+        np.clip(np.add.outer(times, (past.trend.step / 4, past.trend.step * 3 / 4)).ravel(), past.start, past.end),
+        np.where(falling[:, None], np.column_stack([high, low]), np.column_stack([low, high])).ravel(),
         zone=config.plant.zone,
         units=target.units,
         interval=(np.repeat(lower, 2), np.repeat(upper, 2)),

@@ -101,10 +101,10 @@ def test_unusable_requests_get_a_plain_refusal_and_no_traceback(gateway, caplog)
 def test_pages_share_one_drawing_and_neither_the_loop_nor_the_service_waits_for_it(gateway, monkeypatch):
     begun, release, draw = [], threading.Event(), panels.draw
 
-    def slow_draw(*arguments):
+    def slow_draw(*arguments, **given):
         begun.append(arguments)
         assert release.wait(60)
-        return draw(*arguments)
+        return draw(*arguments, **given)
 
     monkeypatch.setattr(panels, "draw", slow_draw)
     monkeypatch.setattr(shared, "FRESH", 600)

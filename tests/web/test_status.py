@@ -28,7 +28,10 @@ def test_a_healthy_gateway_shows_its_estimate_beside_the_baseline(gateway):
     figure = re.search(rf"free_lime +([\d.]+) % +\([\d.]+ to [\d.]+\) .*{view.estimate.status} +0 s old +[▁-█]+", text)
     assert float(figure[1]) == pytest.approx(view.estimate.value, abs=0.01)
     assert f"last lab result's {view.last_lab_rmse:.3f}" in text
-    assert all(part in text for part in ("13:50 Europe/Madrid", "plc: up, 12 tags", "models", gateway.page.url))
+    assert all(
+        part in text
+        for part in ("13:50 Europe/Madrid", "plc: up, 12 tags", "COS-MKELM", "RBF network", gateway.page.url)
+    )
 
 
 @pytest.mark.parametrize("step", [3 * BIN, -2 * BIN])
