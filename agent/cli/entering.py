@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 from agent.config import Config
-from agent.errors import InputError
+from agent.errors import InputError, printable
 
 
 def _person(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str:
@@ -40,8 +40,6 @@ def moment(text: str, config: Config, option: str, before: float | None = None) 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Plain columns, which stay quick for thousands of rows and whole in a pipe."""
     from rich.cells import cell_len
-
-    from agent.reports.wording import printable
 
     lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
     widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]

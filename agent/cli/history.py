@@ -13,7 +13,7 @@ from agent.cli.files import file_options
 from agent.cli.options import config_option, progress_bar
 from agent.clock import local
 from agent.config import Config, load_config
-from agent.reports.wording import printable
+from agent.errors import printable
 from agent.store.reader import Reader
 from agent.tables.options import ReadOptions
 
@@ -35,6 +35,7 @@ def _names(_ctx: click.Context, _param: click.Parameter, pairs: tuple[str, ...])
 @click.option("--process", "process_paths", type=_FILE, multiple=True, help="A historian's file. May be repeated.")
 @click.option("--lab", "lab_paths", type=_FILE, multiple=True, help="A file of lab results. May be repeated.")
 @click.option("--map", "names", metavar="COLUMN=NAME", multiple=True, callback=_names, help="Our name for a column.")
+@click.option("--undo", is_flag=True, help="Take back the last import, such as one made in the wrong zone.")
 @file_options
 @by_option
 @config_option
@@ -42,17 +43,24 @@ def import_files(
     process_paths: tuple[Path, ...],
     lab_paths: tuple[Path, ...],
     names: dict[str, str],
+    undo: bool,
     options: ReadOptions,
     who: str,
     config_path: Path,
 ) -> None:
     """Load history, all or nothing. The daemon may be running, and twice is the same as once."""
-    if not process_paths and not lab_paths:
-        raise click.UsageError("Give --process FILE, --lab FILE, or both.")
+    if undo == bool(process_paths or lab_paths):
+        raise click.UsageError("Give --process FILE, --lab FILE or both; or else --undo.")
     from agent.engine.reasons import listed
-    from agent.service.importing import import_history
+    from agent.service.importing import import_history, undo_import
 
     config = load_config(config_path)
+    if undo:
+        with progress_bar("Undoing") as progress:
+            undone = undo_import(config, who, progress)
+        when = local(undone.at, config.plant.zone)
+        click.echo(printable(f"The import of {undone.what}, made by {undone.who} at {when}, is undone."))
+        return
     with progress_bar("Reading") as progress:
         process, lab = _read(process_paths, lab_paths, options.in_zone(config.plant.timezone), progress)
     with progress_bar("Storing") as progress:

@@ -9,9 +9,8 @@ from agent.cli.entering import by_option, comment_option, moment, print_table
 from agent.cli.options import config_option, json_option, print_json
 from agent.clock import iso, local
 from agent.config import Config, load_config
-from agent.errors import InputError
+from agent.errors import InputError, printable
 from agent.records import LabResult
-from agent.reports.wording import printable
 from agent.service.checks import check_name, lab_names
 from agent.service.client import ask
 from agent.service.requests import AddResult, CorrectResult, MarkResult

@@ -9,7 +9,7 @@ from agent.cli.options import config_option, json_option, print_json
 from agent.clock import iso, local
 from agent.config import Config, load_config
 from agent.engine.view import BundleScore
-from agent.reports.wording import printable
+from agent.errors import printable
 from agent.service.checks import only_target
 from agent.service.client import ask
 from agent.service.requests import InstallBundle, PromoteBundle, RollBackBundle

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from agent.clock import local, spoken
 from agent.config import Config
 from agent.config.sources import LAB
-from agent.errors import InputError
+from agent.errors import InputError, printable
 from agent.records import Event, LabResult
-from agent.reports.wording import printable
 from agent.store.audit import LONGEST_COMPOSITE
 
 EARLIEST, LATEST = 0.0, 7.3e9  # the years 1970 and 2200

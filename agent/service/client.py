@@ -21,6 +21,10 @@ class Session(Protocol):
     def handle(self, request: Request[Reply]) -> Reply: ...
 
 
+class _Swamped(PlantgateError):
+    """The daemon is there, and has stopped accepting connections."""
+
+
 class _Daemon:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -51,8 +55,11 @@ def ask_daemon(data_dir: Path, request: Request[Reply]) -> Reply:
 
 
 def daemon_running(data_dir: Path) -> bool:
-    if connection := _connect(data_dir):
-        connection.close()
+    try:
+        if connection := _connect(data_dir):
+            connection.close()
+    except _Swamped:
+        return True
     return connection is not None
 
 
@@ -86,5 +93,7 @@ def _connect(data_dir: Path) -> socket.socket | None:
         connection.close()
         if isinstance(error, FileNotFoundError | ConnectionRefusedError):
             return None
+        if isinstance(error, BlockingIOError):
+            raise _Swamped("The daemon is not answering. Check `plantgate status`.") from None
         raise unusable(data_dir, error) from None
     return connection

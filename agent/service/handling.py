@@ -26,6 +26,7 @@ _HANDLERS: dict[type, Callable[[Gateway, Any], Any]] = {
     requests.ImportBlocks: imports.write,
     requests.FinishImport: imports.finish,
     requests.DropImport: imports.drop,
+    requests.UndoImport: imports.undo,
     requests.PairSome: _pair_some,
     requests.InstallBundle: models.install,
     requests.PromoteBundle: models.promote,

@@ -18,6 +18,9 @@ from agent.store.facts import LabRow
 from agent.store.journal import Entry
 
 MOST_AT_ONCE = 200_000
+UNDONE = "An import was undone."
+
+Also = Callable[[Sequence[Entry]], object]  # more work for the same transaction
 
 
 def add(gateway: Gateway, request: AddResult) -> LabRow:
@@ -54,7 +57,7 @@ def mark(gateway: Gateway, request: MarkResult) -> LabRow:
     return _revise(gateway, [replace(row.result, state=request.state, comment=request.comment)], request.who)
 
 
-def add_many(gateway: Gateway, request: AddResults, also: Callable[[], object] = lambda: None) -> Tally:
+def add_many(gateway: Gateway, request: AddResults, also: Also = lambda _: None) -> Tally:
     """Housekeeping pairs them, unless they are few."""
     if len(request.results) > MOST_AT_ONCE:
         raise InputError(f"There are {len(request.results):,} results, and the limit is {MOST_AT_ONCE:,}. Split them.")
@@ -66,7 +69,7 @@ def add_many(gateway: Gateway, request: AddResults, also: Callable[[], object] =
         elif result.state != "withdrawn":
             new.append(result)
     changed = sorted(new + revised, key=lambda result: result.sampled_at)
-    _enter(gateway, changed, request.who, also)
+    enter(gateway, changed, request.who, also)
     if len(changed) == 1:
         _pair(gateway, changed)
     return Tally(len(new), len(revised), len(latest) - len(changed))
@@ -74,7 +77,10 @@ def add_many(gateway: Gateway, request: AddResults, also: Callable[[], object] =
 
 def _revision_by_file(gateway: Gateway, row: LabRow, result: LabResult) -> list[LabResult]:
     """A file that is dropped again must not undo what has been done since."""
-    earlier = [revision.result for revision in gateway.store.revisions(row.id)]
+    earlier: list[LabResult] = []
+    for revision in gateway.store.revisions(row.id):
+        # What an undone import brought may be brought again.
+        earlier = earlier[:-1] if revision.result.comment == UNDONE else [*earlier, revision.result]
     if result.state == "withdrawn":
         is_news = all(one.state != "withdrawn" for one in earlier)
         return [replace(row.result, state="withdrawn", comment=result.comment)] if is_news else []
@@ -82,7 +88,7 @@ def _revision_by_file(gateway: Gateway, row: LabRow, result: LabResult) -> list[
 
 
 def _revise(gateway: Gateway, results: Sequence[LabResult], who: str) -> LabRow:
-    _enter(gateway, results, who)
+    enter(gateway, results, who)
     _pair(gateway, results)
     row = gateway.store.result_at(results[-1].target, results[-1].sampled_at)
     assert row is not None
@@ -96,17 +102,18 @@ def _pair(gateway: Gateway, results: Sequence[LabResult]) -> None:
     gateway.store.change(lambda: None)
 
 
-def _enter(gateway: Gateway, results: Sequence[LabResult], who: str, also: Callable[[], object] = lambda: None) -> None:
+def enter(gateway: Gateway, results: Sequence[LabResult], who: str, also: Also = lambda _: None) -> None:
     check_text(who)
     config, now = gateway.config, gateway.now()
+    entries = [Entry(who, now, result) for result in results]
     inputs = [result for result in results if result.target in config.tags and result.target not in config.targets]
 
     def work() -> None:
         for tag in {result.target for result in inputs}:
             _owe_windows(gateway, tag, [result.reported_at for result in inputs if result.target == tag])
-        also()
+        also(entries)
 
-    gateway.store.enter([Entry(who, now, result) for result in results], work)
+    gateway.store.enter(entries, work)
     gateway.engine.hold(inputs)
     if any(result.reported_at < (gateway.time or -math.inf) for result in inputs):
         gateway.restart_engine()  # its bins hold what was known then

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from agent.config import Config
 from agent.engine.reasons import listed
-from agent.errors import InputError, PlantgateError
+from agent.errors import InputError, PlantgateError, printable
 from agent.records import Reason
-from agent.reports.wording import printable
 from agent.service.errand import start_errand
 from agent.service.lab_file import LabFile, read_in_child
 from agent.service.naming import named_results

@@ -12,7 +12,7 @@ from agent.service.gateway import Gateway
 from agent.store.audit import Owed
 from agent.store.pairings import Stored
 
-BATCH = 100
+BATCH = 60
 MOST_BINS = 12_000  # from the first sample of a batch to the last
 
 
@@ -81,6 +81,9 @@ def _cut(gateway: Gateway, batch: Sequence[Stored]) -> list[Pairing]:
 
 def _best_of(new: Pairing, stored: Stored) -> Pairing:
     """What was known of it outlives the bins and the estimates that it came from."""
-    gone = stored.pairing is not None and np.isnan(new.window.values).all()
-    window = stored.pairing.window if stored.pairing and gone else new.window
-    return replace(new, window=window, estimate=stored.estimate or new.estimate)
+    window, old = new.window, stored.pairing
+    if old and (np.isnan(window.values).all() or np.array_equal(window.values, old.window.values, equal_nan=True)):
+        return replace(old, result=new.result, window=old.window if np.isnan(window.values).all() else window)
+    # An estimate that was worked out afterwards rested on the old window. The next tuning works it out again.
+    published = stored.estimate and all(reason.code != "replayed" for reason in stored.estimate.reasons)
+    return replace(new, estimate=stored.estimate if published else new.estimate)

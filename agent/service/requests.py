@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from agent.records import Event, LabResult
-from agent.store.facts import Block, EventRow, InstalledBundle, LabRow
+from agent.store.facts import Block, EventRow, ImportRow, InstalledBundle, LabRow
 
 Reply = TypeVar("Reply")
 
@@ -83,6 +83,12 @@ class FinishImport(Request[Tally], frozen=True):
 
 class DropImport(Request[None], frozen=True):
     number: int
+
+
+class UndoImport(Request[ImportRow], frozen=True):
+    """Takes back the last that stands."""
+
+    who: str
 
 
 class PairSome(Request[int], frozen=True):

@@ -10,8 +10,9 @@ from agent.config import Config
 from agent.errors import PlantgateError
 from agent.service.gateway import STEP_BACK, Gateway
 from agent.store import imports
+from agent.store.backups import list_backups
 from agent.store.format import FAULTS, is_damage
-from agent.store.home import database_path
+from agent.store.home import ballast_path, database_path
 from agent.store.journal import Entry
 from agent.store.restoring import newest_sound_backup, restore
 from agent.store.store import Store
@@ -20,12 +21,18 @@ log = logging.getLogger(__name__)
 
 
 def open_gateway(config: Config) -> Gateway:
+    data_dir = config.plant.data_dir
+    if not database_path(data_dir).exists() and list_backups(data_dir):
+        return recovered(config, "its file is missing")
     try:
         return _opened(config)
     except FAULTS as error:
-        if not is_damage(error):
-            raise PlantgateError(f"{database_path(config.plant.data_dir)}: {error}. Check the disk.") from None
-        return recovered(config, str(error))
+        if is_damage(error):
+            return recovered(config, str(error))
+        if not ballast_path(data_dir).exists():
+            raise PlantgateError(f"{database_path(data_dir)}: {error}. Check the disk, and that it has room.") from None
+    ballast_path(data_dir).unlink()  # even opening takes room
+    return open_gateway(config)
 
 
 def recovered(config: Config, damage: str, time: float | None = None) -> Gateway:
@@ -37,8 +44,9 @@ def recovered(config: Config, damage: str, time: float | None = None) -> Gateway
     except (*FAULTS, OSError):  # no room for the copy
         aside, backup = restore(data_dir, None, "damaged"), None
     went_on = f"from the backup {backup.name}" if backup else "with an empty store, as there is no sound backup to use"
+    put_aside = f", and is set aside as {aside}" if aside else ""
     notice = (
-        f"The store was damaged ({damage.strip().splitlines()[-1]}), and is set aside as {aside}. "
+        f"The store was damaged ({damage.strip().splitlines()[-1]}){put_aside}. "
         f"The gateway went on {went_on}. The lab results and events in its journal are kept."
     )
     log.error("%s", notice)
@@ -64,6 +72,7 @@ def _opened(config: Config, time: float | None = None) -> Gateway:
         on_failure.callback(store.close)
         store.change(lambda: imports.drop_unfinished(store.connection))
         follow_config(store, config)
+        store.snapshot()  # damage to it must be met here, where it can be mended
         gateway = Gateway(config, store, time)
         # If the clock is behind what is stored, the bins just before now are not the latest.
         behind = gateway.now() < (store.kept("advanced", float) or 0) - STEP_BACK * config.plant.bin

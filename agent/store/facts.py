@@ -101,6 +101,13 @@ class InstalledBundle(Struct, frozen=True):
     at: float
 
 
+class ImportRow(Struct, frozen=True):
+    id: int
+    who: str
+    at: float
+    what: str
+
+
 class SourceHealth(Struct, frozen=True):
     time: float  # of its last scan
     since: float  # when it last went down or came up

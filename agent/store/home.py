@@ -20,6 +20,10 @@ def database_path(data_dir: Path) -> Path:
     return data_dir / "plantgate.db"
 
 
+def ballast_path(data_dir: Path) -> Path:
+    return data_dir / "ballast"
+
+
 def backups_path(data_dir: Path) -> Path:
     return data_dir / "backups"
 

@@ -169,6 +169,11 @@ class Reader(Queries):
             self.__exit__(None, error, None)
             raise
 
+    def move_on(self) -> None:
+        """Lets go of that moment, so that the writer can empty its log. The next query takes another."""
+        self.connection.execute("commit")
+        self.connection.execute("begin")
+
     def __enter__(self) -> Self:
         return self
 

@@ -13,7 +13,8 @@ def format_1(db: Database) -> None:
         create table tags (id integer primary key, name text not null unique) strict;
         create table layouts (id integer primary key, digest blob not null unique, record blob not null) strict;
         create table imports (id integer primary key autoincrement, who text not null, at real not null,
-            what text not null, state text not null) strict;
+            what text not null, state text not null, bytes integer not null default 0,
+            first_entry text, last_entry text) strict;
         create table blocks (id integer primary key, binned integer not null, layout integer not null,
             first real not null, last real not null, rows integer not null, sealed integer not null,
             import integer, ran integer not null, content blob not null) strict;

@@ -79,12 +79,10 @@ class Series:
                 spans.append((first, last))
         return spans
 
-    def known(self, times: Array) -> Array:
+    def known(self, times: Array, longest_step: float) -> Array:
         """(times, tags): where a good value is stored for that moment already."""
         known = np.zeros((len(times), len(self.tags)), bool)
-        steps = (columns.step for columns in self._layouts_in_use())
-        margin = max(steps, default=0.0) + 0.001
-        for block, *_ in list(self._listed(times[0] - margin, times[-1] + margin)):
+        for block, *_ in list(self._listed(times[0] - longest_step, times[-1] + longest_step)):
             part, columns = self._read(block)
             slots = _slots(codec.stamps(times), columns.step)
             rows = np.arange(slots.searchsorted(part.slots[0]), slots.searchsorted(part.slots[-1], "right"))
@@ -92,11 +90,6 @@ class Series:
             found = (part.slots[there] == slots[rows])[:, None] & ~np.isnan(part.values[there])
             known[np.ix_(rows, part.places)] |= found
         return known
-
-    def _layouts_in_use(self) -> Iterator[Columns]:
-        for (layout,) in self._connection.execute("select id from layouts").fetchall():
-            if self._layouts[layout].binned == self._binned:
-                yield self._layouts[layout]
 
     def _listed(self, start: float, end: float) -> Iterator[tuple[int, float, float, int]]:
         """The id, first and last time and rows of each block that has any of the tags, newest first."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent.config.storage import Storage
-from agent.store.home import SCHEDULED, backups_path, open_shared
+from agent.store.home import SCHEDULED, backups_path, ballast_path, open_shared
 
 BALLAST = 16 * 10**6
 RESERVE = 250 * 10**6
@@ -25,7 +25,7 @@ class Space:
         self.settings = settings
         self._connection = connection
         self._data_dir = data_dir
-        self._ballast = data_dir / "ballast"
+        self._ballast = ballast_path(data_dir)
         self.total = shutil.disk_usage(data_dir).total
 
     @property

@@ -69,7 +69,7 @@ def aged_store(folder, days):
     span = min(days, SIMULATED_DAYS) * DAY
     readings, results = Kiln(start=END - span, period=60).advance(END)
     shifts = range(span - days * DAY, 1, span)
-    results = [LabResult(TARGET, r.value, r.sampled_at + s, r.reported_at + s) for s in shifts for r in results]
+    results = [LabResult(TARGET, r.value, r.sampled_at + s, r.reported_at + s) for s in shifts for r in results[::2]]
     table = SimpleNamespace(tags=readings.tags, period=60, first=END - days * DAY, last=END)
     table.blocks = lambda: (
         Readings(readings.times + shift, readings.tags, readings.values.round(3)) for shift in shifts

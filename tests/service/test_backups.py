@@ -105,6 +105,14 @@ def test_a_damaged_store_is_set_aside_and_the_newest_sound_backup_goes_on_with_e
     assert problem.code == "recovered" and "000001" in problem.text
 
 
+def test_a_store_that_is_missing_goes_on_from_its_backup(rig):
+    rig.start().learn(1)
+    back_up_on_schedule(rig.data_dir, rig.config.storage, at(rig.minute))
+    rig.stop()
+    database_path(rig.data_dir).unlink()
+    assert rig.start().service.snapshot.targets["lime"].learned == 1
+
+
 def test_damage_that_is_met_while_running_does_not_stop_the_estimates(rig):
     rig.start().learn(3)
     back_up_on_schedule(rig.data_dir, rig.config.storage, at(rig.minute))
@@ -156,6 +164,13 @@ def test_on_a_full_disk_old_scans_go_first(rig, small_disk):
     rig.settle()
     assert len(rig.stored().times) < scans / 2 and rig.stored().times[-1] == at(28)
     assert len(rig.stored(binned=True).times) == bins + 14
+
+
+def test_it_starts_on_a_disk_that_filled_while_it_was_stopped(rig, small_disk):
+    rig.start().settle()
+    rig.stop()
+    fill(small_disk)
+    assert rig.start().add(1, 1.0).id == 1
 
 
 def test_with_no_room_at_all_nothing_is_acknowledged_in_vain_and_what_waited_is_stored_later(rig, small_disk):

@@ -54,6 +54,13 @@ def test_a_daemon_that_dies_acknowledges_nothing_and_its_socket_stops_no_command
         client.ask_daemon(rig.data_dir, requests.Reload())
 
 
+def test_a_daemon_that_accepts_no_more_connections_still_counts_as_running(tmp_path):
+    with socket.socket(socket.AF_UNIX) as listener, wire.socket_address(tmp_path) as address:
+        listener.bind(address)
+        listener.listen(0)
+        assert all(client.daemon_running(tmp_path) for _ in range(5))
+
+
 @pytest.mark.parametrize("body", [b"", b"\xc1", b"\x81\xa4type\xa4Drop", b"\x91" * 100_000])
 def test_nonsense_is_an_error_to_send_back(body):
     with pytest.raises(InputError, match="does not understand"):

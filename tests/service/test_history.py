@@ -97,6 +97,35 @@ def test_an_import_that_a_crash_cut_short_is_cleared_away_and_cannot_be_finished
         rig.ask(requests.FinishImport(number, [result(1)], "tester"))
 
 
+def test_an_import_in_the_wrong_zone_is_undone_and_made_again(rig):
+    rig.start().add(40, 1.0)
+    process = rig.write_process(0, 100)
+    lab = rig.write_lab([result(minute) for minute in (20, 40, 60)])
+    right = process.read_text()
+    process.write_text(right.replace("Z,", "+00:10,"))
+    rig.command("import", "--process", process, "--lab", lab)
+    rig.command("lab", "correct", 3, "1.3")
+    assert "is undone" in rig.command("import", "--undo")
+    assert not len(rig.stored().times)
+    undone = [(row.result.value, row.use) for row in rig.read("results")]
+    assert undone == [(result(20).value, "withdrawn"), (1.0, "unlearned"), (1.3, "unlearned")]
+    process.write_text(right)
+    rig.command("import", "--process", process, "--lab", lab)
+    again = [(row.result.value, row.use) for row in rig.read("results")]
+    assert again == [(result(20).value, "learned"), (result(40).value, "learned"), (1.3, "learned")]
+    stored = rig.stored()
+    np.testing.assert_array_equal(stored.values, levels(stored.times).round(2))
+
+
+def test_an_import_that_would_push_out_what_is_stored_is_refused(rig):
+    rig.tables["storage"]["max_size"] = "20MB"
+    noise = Readings(at(np.arange(600_000.0)), TAGS, np.random.default_rng(0).normal(size=(600_000, 3)))
+    table = SimpleNamespace(tags=TAGS, period=60, first=at(0), last=at(600_000), blocks=lambda: iter([noise]))
+    with pytest.raises(InputError, match="more than half"):
+        import_history(rig.config, table, [], "tester")
+    assert counts(rig) == [0, 0, 0]
+
+
 def test_historians_names_are_mapped_by_alias_by_option_and_apart_from_case(rig):
     rig.tables["tags"]["feed"]["aliases"] = ["FI101.PV"]
     process, lab = rig.write_process(0, 5, header=("FI101.PV", "TI=7", "FAN")), rig.write_lab([result(3)], column="CaO")

@@ -156,9 +156,8 @@ def test_each_new_value_on_the_labs_tag_is_a_result_but_not_the_one_found_at_the
 def test_an_excluded_span_is_unlearned_across_a_restart_until_it_is_cancelled(rig):
     def uses():
         rig.settle()
-        assert rig.service.snapshot.targets["lime"].learned == (found := [r.use for r in rig.read("results")]).count(
-            "learned"
-        )
+        found = [row.use for row in rig.read("results")]
+        assert rig.service.snapshot.targets["lime"].learned == found.count("learned")
         return found
 
     rig.start().learn(4)
@@ -190,7 +189,8 @@ def test_the_commands_take_the_plants_local_time_and_show_text_as_text(rig):
         "<",
         False,
     )
-    assert "[red]a" in (table := rig.command("lab", "list")) and "\x1b" not in table
+    table = rig.command("lab", "list")
+    assert "[red]a" in table and "\x1b" not in table
     assert [one["state"] for one in json.loads(rig.command("lab", "audit", 2, "--json"))] == ["entered", "withdrawn"]
 
 
