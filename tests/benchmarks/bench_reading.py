@@ -4,6 +4,7 @@ Each contender is a process of its own, and all run at once for a minute, or for
 """
 
 import asyncio
+import logging
 import multiprocessing
 import sys
 import tempfile
@@ -136,6 +137,7 @@ def measure(contender, folder, source, size, scans):
 
 
 def main(scans):
+    logging.disable(logging.WARNING)
     print(f"{'tags':>6}  {'protocol':8} {'ours µs':>8}  {'peer':26} {'µs':>7}  {'ratio':>5}  target")
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         server = built_modbus_server(Path(folder))

@@ -4,6 +4,7 @@ import re
 import typing
 
 import msgspec
+import pytest
 from click.testing import CliRunner
 
 from agent.cli import plantgate
@@ -11,6 +12,10 @@ from agent.config import Config, load_config
 from agent.config.outputs import Outputs
 from agent.config.settings import Simulation
 from agent.config.values import Section
+from agent.simulator.kiln import Kiln
+from agent.simulator.plants import kiln_plant
+from agent.simulator.serving import serving
+from agent.sources.probe import probe
 
 
 def sample():
@@ -55,3 +60,14 @@ def test_the_samples_examples_are_sound(tmp_path):
     (tmp_path / "tags.csv").write_text("name,source,address\nlisted,plc,9\n")
     (path := tmp_path / "plantgate.toml").write_text(re.sub(r"^# (\w+ = |\[)", r"\1", sample(), flags=re.M))
     assert "listed" in load_config(path).tags
+
+
+async def test_the_sample_reads_the_simulator(tmp_path):
+    async with serving(kiln_plant(Kiln())) as simulation:
+        text = sample().replace("modbus+tcp://127.0.0.1:5020", simulation.urls["plc"])
+        text = text.replace("opc.tcp://127.0.0.1:4840", simulation.urls["dcs"])
+        (path := tmp_path / "plantgate.toml").write_text(re.sub(r"(?m)^url = ", 'timeout = "20s"\nurl = ', text))
+        found = (await probe(load_config(path))).tags
+    assert {name: tag.value for name, tag in found.items()} == pytest.approx(
+        {"feed": 390, "kiln_current": 870}, rel=0.1
+    )
