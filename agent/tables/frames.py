@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from agent.records import Array
 from agent.tables.header import Column, Table
-from agent.tables.sheets import split_rows
+from agent.tables.sheets import lines_of, split_rows
 from agent.tables.stamps import MIDNIGHT, Stamp
 
 
@@ -43,10 +44,17 @@ class Chunk:
             return parsed(self.text)
         return parsed(self._requoted())
 
+    def texts(self, columns: Collection[Column], rows: Array) -> pl.DataFrame:
+        """A few rows again, without parsing the others."""
+        lines = self.text.split("\n")
+        if len(lines) != len(rows) + 1:
+            return self.frame(columns).filter(rows)
+        return Chunk(self.table, "".join(f"{lines[row]}\n" for row in rows.nonzero()[0]), self.line).frame(columns)
+
     def cells(self, rows: Collection[int]) -> Iterator[tuple[int, list[str]]]:
         """These rows, with their lines."""
         sheet, last = self.table.sheet, max(rows, default=-1)
-        split = split_rows(io.StringIO(self.text), sheet.separator, sheet.name, self.line) if rows else ()
+        split = split_rows(lines_of(self.text), sheet.separator, sheet.name, self.line) if rows else ()
         return (row for place, row in zip(range(last + 1), split, strict=False) if place in rows)
 
     def _plainly_quoted(self) -> bool:
@@ -57,7 +65,7 @@ class Chunk:
 
     def _requoted(self) -> str:
         sheet, text = self.table.sheet, io.StringIO()
-        rows = split_rows(io.StringIO(self.text), sheet.separator, sheet.name, self.line)
+        rows = split_rows(lines_of(self.text), sheet.separator, sheet.name, self.line)
         csv.writer(text, delimiter=sheet.separator, lineterminator="\n").writerows(cells for _, cells in rows)
         return text.getvalue()
 

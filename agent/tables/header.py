@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from agent.errors import InputError
@@ -34,7 +35,11 @@ class Column:
         return 2 * sum(bool(test(cell)) for cell in self.cells[:40]) > len(self.cells[:40])
 
     def named(self, role: str) -> bool:
-        return words.folded(self.name) in words.NAMES[role]
+        return self.word in words.NAMES[role]
+
+    @cached_property
+    def word(self) -> str:
+        return words.folded(self.name)
 
     @property
     def dated(self) -> bool:
@@ -44,7 +49,7 @@ class Column:
     def clocked(self) -> bool:
         return self.mostly(is_clock)
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         return any(reading(qualified(cell)[0], "point") is not None for cell in self.cells)
 

@@ -86,14 +86,14 @@ def _hold(tag: TagSurvey, survey: Survey, period: float, unrepeated: bool, outag
 def _row_times(before: Array, times: Array, holding: Holding, size: int) -> Iterator[Array]:
     if holding.thinned:
         times = times[np.append(np.diff(times // holding.period) > 0, True)]
+    if not holding.outage and len(times) <= size:
+        yield times
+        return
     starts = np.concatenate([before if len(before) else times[:1], times[:-1]])
     silences = times - starts
     counts = np.where(silences <= holding.outage, np.maximum(1, np.round(silences / holding.period)), 1).astype(int)
     ends = np.cumsum(counts)
     for low in range(0, ends[-1], size):
-        if ends[-1] == len(times):
-            yield times[low : low + size]
-            continue
         rows = np.arange(low, min(low + size, ends[-1]))
         own = np.searchsorted(ends, rows, "right")
         step = rows - (ends - counts)[own] + 1
@@ -109,7 +109,7 @@ def _joined(earlier: Series | None, later: Series | None) -> Series:
 def _as_of(series: Series, times: Array, hold: float) -> Array | float:
     if not len(series.times):
         return np.nan
-    if np.array_equal(series.times, times):
+    if series.times is times or np.array_equal(series.times, times):
         return series.values
     at = np.searchsorted(series.times, times, "right") - 1
     return np.where((at >= 0) & (times - series.times[at] <= hold), series.values[at], np.nan)

@@ -44,7 +44,7 @@ def _kind(paths: Sequence[Path], options: ReadOptions) -> Kind:
     if options.targets or options.point or options.columns.keys() & LAB_ROLES:
         return "lab"
     columns = lay_out(open_sheets(paths[:1], options), lambda table: table.columns, [])[0]
-    times = [words.folded(column.name) for column in columns if column.dated or column.clocked]
+    times = [column.word for column in columns if column.dated or column.clocked]
     sampled = any(words.LAB_TIME_PARTS[role].search(name) for name in times for role in ("sampled", "reported"))
     analysed = any(column.named("analysis") and not column.named("tag") and not column.numeric for column in columns)
     return "lab" if sampled or analysed else "process"

@@ -58,7 +58,7 @@ def _times(table: Table, stamps: list[Stamp], chosen: dict[str, Column]) -> dict
     }
     left = [stamp for stamp in stamps if stamp not in times.values()]
     # A column that is empty in the first rows shows what it is only by its name.
-    left += [Stamp(c) for c in table.columns if not c.cells and words.folded(c.name) in ("reportedat", "sampledfrom")]
+    left += [Stamp(c) for c in table.columns if not c.cells and c.word in ("reportedat", "sampledfrom")]
     by_role = {role: [stamp for stamp in left if _role(stamp) == role] for role in (*_TIMES, "")}
     if not by_role["sampled"] and "sampled" not in times:
         unsure = by_role[""] or ([] if by_role["reported"] else left)
@@ -75,7 +75,7 @@ def _times(table: Table, stamps: list[Stamp], chosen: dict[str, Column]) -> dict
 
 
 def _role(stamp: Stamp) -> str:
-    for name in (words.folded(column.name) for column in reversed(stamp.columns)):
+    for name in (column.word for column in reversed(stamp.columns)):
         if name in words.SPAN_ENDS:
             return "sampled"
         if role := next((role for role, parts in words.LAB_TIME_PARTS.items() if parts.search(name)), None):

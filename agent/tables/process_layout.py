@@ -111,11 +111,7 @@ def _long(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions) 
 def _wide(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions, several: bool) -> Group:
     chosen = table.chosen("quality", options)
     lone = len(rest) == 2 and rest[0].named("value") and rest[1].named("quality")
-    flags = [
-        c
-        for c in rest[1:]
-        if c == chosen or lone or (words.QUALITY_PARTS.search(words.folded(c.name)) and _is_quality(c))
-    ]
+    flags = [c for c in rest[1:] if c == chosen or lone or (words.QUALITY_PARTS.search(c.word) and _is_quality(c))]
     flagged = {flag.place: flag for flag in flags}
     values = [column for column in rest if column.place not in flagged]
     shared = flags[0] if len(flags) == 1 and (flags[0] == chosen or flags[0].named("quality")) else None

@@ -1,8 +1,8 @@
 """A CSV file, or one sheet of a workbook, as CSV text that can be read more than once."""
 
 import csv
-import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from agent.tables.times import is_time
 
 MAX_ROW = 8_000_000  # characters
 HEAD_ROWS = 300
+_HEAD_SIZE = 500_000  # characters
 _SEPARATORS = "\t;|,"  # a comma may be a decimal mark, so it loses ties
 
 Row = tuple[int, list[str]]  # a line number, and its cells without the spaces around them
@@ -34,7 +35,7 @@ class Sheet:
 
     def rows(self, start: int = 1) -> Iterator[Row]:
         """The rows that are not empty, from this line on."""
-        lines = (line for chunk in self.chunks() for line in io.StringIO(chunk))
+        lines = (line for chunk in self.chunks() for line in lines_of(chunk))
         return (row for row in split_rows(lines, self.separator, self.name) if row[0] >= start and any(row[1]))
 
 
@@ -53,6 +54,10 @@ def open_sheets(paths: Sequence[Path], options: ReadOptions) -> Iterator[Sheet]:
                     yield Sheet(name, title, ",", chunks, head, 2 * file.stat().st_size, in_workbook=True)
             else:
                 yield _text_sheet(file, options.encoding)
+
+
+def lines_of(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r".*\n|.+", text))
 
 
 def split_rows(lines: Iterable[str], separator: str, name: str, start: int = 1) -> Iterator[Row]:
@@ -75,14 +80,19 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _text_sheet(path: Path, encoding: str | None) -> Sheet:
     chunks = partial(_whole_rows, path, encoding)
-    start = "".join(itertools.islice(chunks(), 2))
-    separator = max(_SEPARATORS, key=partial(_fit, list(itertools.islice(io.StringIO(start[:500_000]), HEAD_ROWS))))
+    start = ""
+    for chunk in chunks():
+        if len(start := start + chunk) > _HEAD_SIZE:
+            break
+    separator = max(_SEPARATORS, key=partial(_fit, list(itertools.islice(lines_of(start[:_HEAD_SIZE] + "\n"), 60))))
     return Sheet(str(path), path.stem, separator, chunks, _head(start, separator, str(path)), path.stat().st_size)
 
 
 def _head(text: str, separator: str, name: str) -> list[Row]:
-    rows = (row for row in split_rows(io.StringIO(text), separator, name) if any(row[1]))
-    return list(itertools.islice(rows, HEAD_ROWS))
+    rows = (row for row in split_rows(lines_of(text), separator, name) if any(row[1]))
+    head = list(itertools.islice(rows, 30))
+    widest = max((len(cells) for _, cells in head), default=1)
+    return head + list(itertools.islice(rows, min(HEAD_ROWS, 30_000 // widest)))
 
 
 def _fit(lines: list[str], separator: str) -> int:
@@ -91,7 +101,9 @@ def _fit(lines: list[str], separator: str) -> int:
     rows = [row for row in rows if len(row) > 1]
     widths = Counter(map(len, rows))
     timed = sum(any(is_time(cell.strip(' "')) for cell in row[:20] + row[-2:]) for row in rows)
-    return max(widths.values(), default=0) + timed
+    # A separator inside the cells, as in node ids or decimal commas, gives rows of one width too, but no header.
+    headed = bool(rows) and separator in lines[0] and len(rows[0]) == widths.most_common(1)[0][0]
+    return max(widths.values(), default=0) + timed + 3 * headed
 
 
 def _whole_rows(path: Path, encoding: str | None) -> Iterator[str]:

@@ -12,7 +12,7 @@ from agent.errors import PlantgateError
 from agent.records import Array
 
 BAD = np.inf  # the file says that there was no reading, where NaN is only silence
-SLAB_CELLS = 500_000
+SLAB_CELLS = 600_000
 _STRIDE = 64  # rows between the times that are kept in memory, to find a run's rows by
 
 
@@ -45,7 +45,7 @@ class _Run:
 
 class Spool:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._runs: list[_Run] = []
 
@@ -53,13 +53,13 @@ class Spool:
         """`values` is (tags, rows)."""
         if not len(times):
             return
-        rows = np.empty((len(times), 1 + len(tags)))
-        rows[:, 0], rows[:, 1:] = times, values.T
         if (times[1:] < times[:-1]).any():
-            rows = rows[np.argsort(times, kind="stable")]
-        self._runs.append(_Run(self._file.seek(0, 2), len(rows), tags, rows[::_STRIDE, 0].copy(), rows[-1, 0]))
+            order = np.argsort(times, kind="stable")
+            times, values = times[order], values[:, order]
+        self._runs.append(_Run(self._file.seek(0, 2), len(times), tags, times[::_STRIDE].copy(), times[-1]))
         try:
-            rows.tofile(self._file)
+            self._file.writelines([np.ascontiguousarray(times).data, np.ascontiguousarray(values).data])
+            self._file.flush()
         except OSError:
             raise PlantgateError(f"{tempfile.gettempdir()} is full. Set TMPDIR to a folder with more room.") from None
 
@@ -82,18 +82,27 @@ class Spool:
         )
         order = np.argsort(marks)
         slab = np.cumsum(cells[order]) // SLAB_CELLS
-        return sorted(set(marks[order][1:][np.diff(slab) > 0]))
+        edges = marks[order][1:][np.diff(slab) > 0]
+        # Where large runs follow each other, cutting between them saves joining their pieces.
+        starts = np.sort([run.marks[0] for run in self._runs if run.rows * len(run.tags) > SLAB_CELLS / 8])
+        return sorted({*starts, *edges[np.diff(np.searchsorted(starts, edges), prepend=0) == 0]})
 
     def _read(self, run: _Run, start: float, end: float) -> Array:
         """(1 + tags, rows), with the times first."""
-        low, high = np.searchsorted(run.marks, [start, end]) * _STRIDE
-        low, width = max(0, low - _STRIDE), 1 + len(run.tags)
-        self._file.seek(run.offset + 8 * width * int(low))
-        rows = np.fromfile(self._file, count=width * (min(high, run.rows) - low)).reshape(-1, width)
-        return np.ascontiguousarray(rows[slice(*np.searchsorted(rows[:, 0], [start, end]))].T)
+        low, high = (np.searchsorted(run.marks, [start, end]) * _STRIDE).tolist()
+        low = max(0, low - _STRIDE)
+        piece = np.empty((1 + len(run.tags), min(high, run.rows) - low))
+        for place, column in enumerate([piece] if piece.shape[1] == run.rows else piece):
+            self._file.seek(run.offset + 8 * (place * run.rows + low))
+            self._file.readinto(column.data)
+        return piece[:, slice(*np.searchsorted(piece[0], [start, end]))]
 
 
 def _merged(pieces: list[tuple[Sequence[int], Array]]) -> Slab:
+    if len(pieces) == 1:
+        tags, times, values = pieces[0][0], pieces[0][1][0], pieces[0][1][1:]
+        if len(times) and len(set(tags)) == len(tags) and (times[1:] > times[:-1]).all() and not np.isnan(values).any():
+            return Slab(times, {tag: Series(times, own) for tag, own in zip(tags, values, strict=True)}, 0, 0)
     parts: dict[int, list[tuple[Array, Array]]] = defaultdict(list)
     moments = [np.empty(0)]
     for tags, piece in pieces:
@@ -114,4 +123,5 @@ def _merged(pieces: list[tuple[Sequence[int], Array]]) -> Slab:
             times, values = times[last], values[last]
         if len(times):
             series[tag] = Series(times, values)
-    return Slab(np.unique(np.concatenate(moments)), series, repeated, conflicting)
+    times = np.sort(np.concatenate(moments))
+    return Slab(times[np.diff(times, prepend=-np.inf) > 0], series, repeated, conflicting)

@@ -67,6 +67,6 @@ def _is_day(text: str) -> bool:
 
 
 def _counts_time(column: Column) -> bool:
-    name = words.folded(column.name)
+    name = column.word
     named = column.named("time") or words.TIME_PARTS.search(name) or name == "reportedat"
     return bool(named) and column.mostly(lambda cell: moment_of(cell, "day-first"))

@@ -1,5 +1,6 @@
 """What a pass over all the readings shows: how many there are, and how they are spaced."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,19 +18,13 @@ class Spacing:
         self._counts: Counter[float] = Counter()
         self.first = self.last = np.nan
 
-    def add(self, times: Array) -> None:
-        if np.isnan(self.first):
+    def add(self, times: Array, steps: Counter[float]) -> None:
+        if math.isnan(self.first):
             self.first = float(times[0])
         else:
             self._counts[_rounded(float(times[0]) - self.last)] += 1
         self.last = float(times[-1])
-        steps = times[1:] - times[:-1]
-        if len(steps) and steps.min() == steps.max():
-            self._counts[_rounded(steps[0])] += len(steps)
-        elif len(steps):
-            unit = 10 ** (np.floor(np.log10(steps)) - 2)
-            for step, count in zip(*np.unique(np.round(steps / unit) * unit, return_counts=True), strict=True):
-                self._counts[_rounded(step)] += int(count)
+        self._counts.update(steps)
 
     @property
     def count(self) -> int:
@@ -65,17 +60,20 @@ class TagSurvey:
     returns: int = 0  # readings that equal the one before that
     spacing: Spacing = field(default_factory=Spacing)
 
-    def add(self, series: Series) -> None:
-        self.spacing.add(series.times)
-        good = series.values != BAD
-        times, values = (series.times, series.values) if good.all() else (series.times[good], series.values[good])
+    def add(self, series: Series, steps: Counter[float]) -> None:
+        self.spacing.add(series.times, steps)
+        times, values = series.times, series.values
+        same, total = values[1:] == values[:-1], float(values.sum())
+        if not math.isfinite(total):
+            good = values != BAD
+            times, values, same = times[good], values[good], same & good[1:]
+            total = float(values.sum())
         self.count += len(times)
-        self.bad += len(good) - len(times)
+        self.bad += len(series.times) - len(times)
         if len(times):
             self.first, self.last = min(self.first, float(times[0])), float(times[-1])
-            with np.errstate(over="ignore", invalid="ignore"):
-                self.total += float(values.sum())
-            self.repeats += int(np.count_nonzero((series.values[1:] == series.values[:-1]) & good[1:]))
+            self.total += total
+            self.repeats += int(np.count_nonzero(same))
             self.returns += int(np.count_nonzero(values[2:] == values[:-2]))
 
 
@@ -90,12 +88,26 @@ class Survey:
 def survey_of(slabs: Iterable[Slab]) -> Survey:
     survey = Survey()
     for slab in slabs:
-        survey.rows.add(slab.times)
+        steps = _steps(slab.times)
+        survey.rows.add(slab.times, steps)
         survey.repeated += slab.repeated
         survey.conflicting += slab.conflicting
-        for tag, series in slab.series.items():
-            survey.tags[tag].add(series)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for tag, series in slab.series.items():
+                survey.tags[tag].add(series, steps if len(series.times) == len(slab.times) else _steps(series.times))
     return survey
+
+
+def _steps(times: Array) -> Counter[float]:
+    """To three figures, so that there can be only so many."""
+    steps, counts = times[1:] - times[:-1], Counter[float]()
+    if len(steps) and steps.min() == steps.max():
+        counts[_rounded(steps[0])] = len(steps)
+    elif len(steps):
+        unit = 10 ** (np.floor(np.log10(steps)) - 2)
+        for step, count in zip(*np.unique(np.round(steps / unit) * unit, return_counts=True), strict=True):
+            counts[_rounded(step)] += int(count)
+    return counts
 
 
 def _rounded(step: float) -> float:

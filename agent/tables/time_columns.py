@@ -70,7 +70,9 @@ def order_of(layouts: Sequence[ProcessLayout]) -> Order:
 
 def _spelled(texts: pl.Series, spelling: Spelling) -> Array:
     pattern = spelling.format.replace(".%f", "%.f").replace("%f", "%3f").replace("%z", "%#z")
-    micros = texts.str.to_datetime(pattern, time_unit="us", strict=False).dt.epoch("us")
+    micros = texts.str.to_datetime(
+        pattern, time_unit="us", strict=False, cache=texts[0] == texts[min(1, len(texts) - 1)]
+    ).dt.epoch("us")
     seconds: Array = micros.to_numpy() / 1e6 + 86400 * spelling.days
     return np.where((seconds >= _EARLIEST) & (seconds < _LATEST), seconds, np.nan)
 

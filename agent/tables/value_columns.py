@@ -28,7 +28,7 @@ class ValueReader:
 
     def frame(self, chunk: Chunk, texts: Sequence[Column], numbers: Sequence[Column]) -> pl.DataFrame:
         # Told of decimal commas, polars still reads 1.234 as little more than one.
-        direct = self.mark == "point" or (self.mark == "comma" and not self._has_grouping(chunk))
+        direct = self.mark == "point" or (self.mark == "comma" and not _has_grouping(chunk.text))
         return chunk.frame(texts, numbers, self.mark == "comma") if direct else chunk.frame([*texts, *numbers])
 
     def values(self, chunk: Chunk, frame: pl.DataFrame, columns: Sequence[Column], rows: Array) -> Array:
@@ -37,13 +37,13 @@ class ValueReader:
         if frame[names[0]].dtype == pl.String:
             cells = pl.concat(frame.select(names).filter(rows).get_columns())
             return self._from_text(cells).reshape(len(columns), -1)
-        values = np.array(frame.select(names).to_numpy().T)
-        values = values if rows.all() else values[:, rows]
-        doubtful = ~np.isfinite(values)
+        values = frame.select(names).to_numpy(writable=True).T
+        doubtful = ~np.isfinite(values) & rows
         if again := np.flatnonzero(doubtful.any(axis=1)).tolist():
-            texts = chunk.frame([columns[at] for at in again]).select(names[at] for at in again).filter(rows)
-            values[doubtful] = self._from_text(pl.concat(texts.get_columns()).filter(doubtful[again].ravel()))
-        return values
+            own = doubtful.any(axis=0)
+            texts = chunk.texts([columns[at] for at in again], own).select(names[at] for at in again)
+            values[doubtful] = self._from_text(pl.concat(texts.get_columns()).filter(doubtful[again][:, own].ravel()))
+        return values if rows.all() else values[:, rows]
 
     def flagged(self, frame: pl.DataFrame, column: Column, rows: Array) -> Array:
         flags = texts_of(frame, column).filter(rows).fill_null("")
@@ -76,11 +76,6 @@ class ValueReader:
             cells = [cell for cell in cells if number(cell, "point") == number(cell, "comma")]
         return settle_mark(cells, sheet.separator, sheet.name)
 
-    def _has_grouping(self, chunk: Chunk) -> bool:
-        return bool(
-            pl.Series([chunk.text]).str.contains(r'(?m)(^|[;\t|," +-])[1-9][0-9]{0,2}\.[0-9]{3}([^0-9]|$)').item()
-        )
-
     def _count(self, texts: pl.Series) -> None:
         for text, count in texts.rename("text").value_counts(sort=True).head(_MOST_WORDS).iter_rows():
             self.words[text if text in self.words or len(self.words) < _MOST_WORDS else "others"] += count
@@ -95,7 +90,7 @@ class ValueReader:
 
     def _good_of_zero_and_one(self, column: Column) -> set[int]:
         """Zero is good in OPC UA and PI, but bad in OPC DA and WinCC. Most readings are good, which tells."""
-        if words.folded(column.name) == "validity":
+        if column.word == "validity":
             return {1}
         counts: Counter[float | None] = Counter()
         for chunk in chunks_of(self._table):
@@ -104,3 +99,9 @@ class ValueReader:
             if _GOOD_CODES & counts.keys():
                 return set()
         return {0 if counts[0] > counts[1] else 1}
+
+
+def _has_grouping(text: str) -> bool:
+    """The first pattern is quick, and nearly always enough."""
+    patterns = r"\.[0-9]{3}[^0-9]", r'(?m)(^|[;\t|," +-])[1-9][0-9]{0,2}\.[0-9]{3}[^0-9]'
+    return "." in text and all(pl.Series([text]).str.contains(pattern).item() for pattern in patterns)

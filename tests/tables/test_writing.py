@@ -34,3 +34,9 @@ def test_a_list_is_found_under_its_title(tmp_path):
         {"Name": "feed", "Address": "100", "Units": "t/h"},
         {"Name": "hood", "Address": "102", "Units": ""},
     ]
+
+
+def test_semicolons_inside_every_row_are_not_the_separator(tmp_path):
+    rows = [[name, "dcs", f"nsu=urn:kiln;s={name}"] for name in ("feed", "two\nlines", "hood")]
+    write_csv(tmp_path / "out.csv", ["name", "source", "node"], rows)
+    assert [list(row.values()) for row in read_rows(tmp_path / "out.csv")] == rows
