@@ -22,10 +22,11 @@ class Evidence:
     """Symmetric matrices are held as packed triangles, which halves the work on their elements."""
 
     def __init__(self, prior: Prior, examples: Examples, start: Recipe) -> None:
-        """`start` says which values are wild, and how much each gap matters."""
+        """`start` says which values are wild and left out, and how much each gap matters."""
         self._prior = prior
         machine = start.machine(examples, len(examples))
-        self._points, self._values = machine.points, start.warp.backward(machine.values, 0.0)[0]
+        examples = examples[~machine.doubted]
+        self._points, self._values = machine.points[~machine.doubted], examples.values
         self._features = prior.features.read(examples.inputs.windows)[0]
         self._rows, self._columns = rows, columns = np.tril_indices(len(examples))
         self._diagonal = np.flatnonzero(rows == columns)

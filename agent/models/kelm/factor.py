@@ -11,9 +11,12 @@ _QR_BLOCK = 32
 class Factor:
     """L is packed row after row, so a new row is written at the end and the old ones stay where they are."""
 
+    pivots: Array  # D
+    _packed: Array
+
     def __init__(self, matrix: Array) -> None:
-        """Factorise a positive definite matrix, which is overwritten."""
-        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        """Factorise a positive definite matrix, from its lower triangle."""
+        upper, failed = lapack.dpotrf(matrix.T, clean=False)
         if failed:
             raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
         self._keep(upper)
@@ -35,6 +38,12 @@ class Factor:
         """D^(−1/2) L⁻¹ C, so that products of its columns are those of C under E⁻¹."""
         solved: Array = blas.dtrsm(1, self._unpacked(), columns, trans_a=1, diag=1) / np.sqrt(self.pivots)[:, None]
         return solved
+
+    def inverse(self) -> Array:
+        upper = self._unpacked()
+        np.fill_diagonal(upper, 1.0)
+        half: Array = np.triu(lapack.dpotri(upper * np.sqrt(self.pivots)[:, None], overwrite_c=True)[0])
+        return half + np.triu(half, 1).T
 
     def append(self, forwarded: Array, pivot: float) -> None:
         """Add a row (equation 21). With its old columns e, `forwarded` is L⁻¹ e and `pivot` is eₙₙ − eᵀ E⁻¹ e."""
@@ -61,8 +70,8 @@ class Factor:
     def _keep(self, upper: Array) -> None:
         roots = upper.diagonal().copy()
         upper /= roots[:, None]
-        self.pivots: Array = roots**2
-        self._packed: Array = lapack.dtrttp(upper)[0]
+        self.pivots = roots**2
+        self._packed = lapack.dtrttp(upper)[0]
 
 
 def _triangle(rows: int) -> int:

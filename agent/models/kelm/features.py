@@ -12,7 +12,6 @@ from agent.signals.lags import span_means
 
 CLIP = 10  # deviations. A real upset goes well past 5, and is when the estimate matters most
 _FEWEST = 3
-_BATCH = 128
 
 
 class Features(Struct, frozen=True):
@@ -24,7 +23,7 @@ class Features(Struct, frozen=True):
 
     @classmethod
     def of(cls, windows: Array, tags: Array, edges: Sequence[int]) -> Self:
-        means = _means(windows, tags, edges)
+        means = span_means(windows, edges)[..., tags]
         centre, gain = scaling(means)
         return cls(tags, tuple(edges), centre, gain, GapFiller.of((means - centre) * gain))
 
@@ -33,7 +32,10 @@ class Features(Struct, frozen=True):
 
     def read(self, windows: Array) -> tuple[Array, Array | None]:
         """(n, spans, tags), and the variance that gaps leave in each, if there are any."""
-        features = ((_means(windows, self.tags, self.edges) - self.centre) * self.gain).clip(-CLIP, CLIP)
+        if not len(self.tags):
+            return np.empty((len(windows), *self.gain.shape)), None
+        means = span_means(windows, self.edges).take(self.tags, axis=2)
+        features = np.minimum(np.maximum((means - self.centre) * self.gain, -CLIP), CLIP)
         if not np.isnan(features.sum()):
             return features, None
         features[:, self.gain == 0] = 0
@@ -52,9 +54,3 @@ def scaling(columns: Array) -> tuple[Array, Array]:
     spread = np.sqrt((np.where(present, columns - centre, 0) ** 2).sum(axis=0) / counts)
     moves = (spread > 1e-7 * abs(centre)) & (counts >= _FEWEST)  # less is float32's rounding
     return centre, np.divide(1, spread, out=np.zeros(spread.shape), where=moves)
-
-
-def _means(windows: Array, tags: Array, edges: Sequence[int]) -> Array:
-    if len(windows) > _BATCH:
-        return np.concatenate([_means(windows[at : at + _BATCH], tags, edges) for at in range(0, len(windows), _BATCH)])
-    return span_means(windows[:, -edges[-1] :].take(tags, axis=2), edges)

@@ -9,6 +9,7 @@ from agent.records import Array
 
 LEVEL = 1.0  # the prior variance of the target's level, and again of each regime's bias
 NOISE_FLOOR = 1e-5  # keeps the matrix positive definite when samples repeat
+_FADED = 50.0  # e⁻⁵⁰ is as good as nothing, and exponentials that underflow are five times slower
 # The columns of a point. The scaled features follow.
 TIME, REGIME, DOUBT, SQUARE, FEATURES = range(5)
 
@@ -73,18 +74,23 @@ class Terms:
         lifted = product + 1
         area = np.sqrt(np.maximum((left + 1) * (right + 1) - lifted * lifted, 0))
         self.hinge_area = kernel.hinged / np.pi * area
-        self.hinge_slope = kernel.hinged / np.pi * np.arctan2(area, -lifted)
+        self.hinge_slope = kernel.hinged / np.pi * (np.pi / 2 + np.arctan(lifted / (area + 1e-100)))
         self.hinged = self.hinge_area + self.hinge_slope * lifted
         # The paper's exponential kernel, fading with time: what held at one operating point need not hold for ever.
         self.distance = np.sqrt(np.maximum(left + right - 2 * product, 0))
-        self.local = kernel.local * np.exp(apart * (-1 / kernel.local_time) - self.distance)
+        self.local = kernel.local * _faded(apart * (1 / kernel.local_time) + self.distance)
         # Drift. What a dead sensor hides changes slowly too, so half of the doubt counts here and half as noise.
-        fading = np.exp(apart * (-1 / kernel.quick_time)) * together
+        fading = _faded(apart * (1 / kernel.quick_time)) * together
         self.quick = kernel.quick * fading
         self.hidden = doubt / 2 * fading
-        self.slow = kernel.slow * np.exp(apart * (-1 / kernel.slow_time)) * together
-        self.smooth_age = apart * (1 / kernel.smooth_time)
+        self.slow = kernel.slow * _faded(apart * (1 / kernel.slow_time)) * together
+        self.smooth_age = np.minimum(apart * (1 / kernel.smooth_time), _FADED)
         self.smooth_decay = kernel.smooth * np.exp(-self.smooth_age) * together
         self.smooth = self.smooth_decay * (1 + self.smooth_age)
         drift = self.quick + self.hidden + self.slow + self.smooth + LEVEL * together
         self.total: Array = LEVEL + kernel.linear * product + self.hinged + self.local + drift
+
+
+def _faded(ages: Array) -> Array:
+    faded: Array = np.exp(-np.minimum(ages, _FADED))
+    return faded

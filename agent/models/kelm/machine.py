@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from agent.models.kelm.factor import Factor
+from agent.models.kelm.wild import added_noises
 from agent.records import Array
 
 Kernel = Callable[[Array, Array], Array]  # points (n, width) and (m, width), to (n, m)
@@ -26,11 +27,14 @@ class Machine:
             matrix[start:end, :end] = kernel(self.points[start:end], self.points[:end])
         matrix[np.diag_indices_from(matrix)] += noises[-memory:]
         self.factor = Factor(matrix)
+        added = added_noises(self.factor, self.values, wild)
+        if added.any():
+            matrix[np.diag_indices_from(matrix)] += added
+            self.factor = Factor(matrix)
+        self.doubted = added > 0  # of the samples given here
         self._surprises = self.factor.forward(self.values)  # the paper's m: each value less what those before it said
-        self._held_back = 0.0  # of the newest value
-        self._run = 0.0  # the side on which the newest value was wild
-        for at in range(len(self.values)):
-            self._tame(at)
+        self._added = float(added[-1])  # to the newest sample's noise
+        self._was_wild = self._added > 0
         self.weights = self.factor.backward(self._surprises)
 
     def learn(self, points: Array, values: Array, noises: Array) -> None:
@@ -38,7 +42,6 @@ class Machine:
             if len(self.values) >= self._memory:
                 self.forget(max(1, self._memory // 10))
             self._append(point, value, noise)
-            self._tame(len(self.values) - 1)
         self.weights = self.factor.backward(self._surprises)
 
     def forget(self, count: int) -> None:
@@ -63,21 +66,20 @@ class Machine:
         self.points, self.values = grown, np.append(self.values, value)
         column = self._kernel(point[None], self.points)[0]
         forwarded = self.factor.forward(column[:-1])
-        row = forwarded / self.factor.pivots
-        self.factor.append(forwarded, max(column[-1] - row @ forwarded, 0.0) + noise)
-        self._surprises = np.append(self._surprises, value - row @ self._surprises)
-
-    def _tame(self, at: int) -> None:
-        """Only the values change, never the factor. Two in a row on one side are real, and both count in full."""
-        surprise, limit = self._surprises[at], self._wild * self.factor.pivots[at] ** 0.5
-        if abs(surprise) <= limit:
-            self._held_back = self._run = 0.0
-            return
-        if surprise * self._run > 0:
-            self.values[at - 1] += self._held_back
-            self._held_back = 0.0
+        surprise, pivot = self._judged(value, forwarded, column[-1], noise)
+        is_wild = surprise**2 > self._wild**2 * pivot
+        if is_wild and self._was_wild and surprise * self._surprises[-1] > 0:
+            # Two in a row on one side are real, and both count in full. No row yet depends on the last pivot.
+            self.factor.pivots[-1] = max(self.factor.pivots[-1] - self._added, noise)
+            surprise, pivot = self._judged(value, forwarded, column[-1], noise)
+            self._added = 0.0
         else:
-            self._run = np.sign(surprise)
-            self._held_back = surprise - limit**2 / surprise
-            self.values[at] -= self._held_back
-        self._surprises = self.factor.forward(self.values)
+            self._added = (surprise / self._wild) ** 2 - pivot if is_wild else 0.0
+        self._was_wild = is_wild
+        self.factor.append(forwarded, pivot + self._added)
+        self._surprises = np.append(self._surprises, surprise)
+
+    def _judged(self, value: float, forwarded: Array, variance: float, noise: float) -> tuple[float, float]:
+        """How far a new value is from what the samples say, and the variance of that: its m and its d."""
+        row = forwarded / self.factor.pivots
+        return value - row @ self._surprises, max(variance - row @ forwarded, 0.0) + noise

@@ -12,7 +12,6 @@ from agent.records import Array
 
 MEMORY = 1000
 WILD = 6.0  # deviations
-_OLDEST = 40
 
 
 class Recipe(Struct, frozen=True):
@@ -43,13 +42,7 @@ class Recipe(Struct, frozen=True):
         return scaled
 
     def machine(self, examples: Examples, memory: int) -> Machine:
-        points, values, noises = self.samples(examples[-memory:])
-        # The oldest values have nothing before them to be judged by, so they are judged by what follows.
-        oldest = min(_OLDEST, len(values) // 2)
-        back = slice(2 * oldest, None, -1)
-        tamed = Machine(self.kernel, points[back], values[back], noises[back], memory, WILD).values
-        values[:oldest] = tamed[::-1][:oldest]
-        return Machine(self.kernel, points, values, noises, memory, WILD)
+        return Machine(self.kernel, *self.samples(examples[-memory:]), memory, WILD)
 
     def samples(self, examples: Examples) -> tuple[Array, Array, Array]:
         points = self.points(examples.inputs)

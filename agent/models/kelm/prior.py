@@ -68,7 +68,7 @@ class Prior:
         """From slopes by the logarithms of settings and of scales, to slopes by these coordinates."""
         by_setting = {**by_setting, "scale": by_scale.sum()}
         by_span = by_scale.sum(axis=1)
-        parts = by_knee, by_span @ self._ages, by_scale.sum(axis=0), by_span, by_scale
+        parts = np.array(by_knee), by_span @ self._ages, by_scale.sum(axis=0), by_span, by_scale
         offsets = (np.ravel(part) * size for part, size in zip(parts, OFFSETS.values(), strict=True))
         return np.concatenate([[by_setting[name] * size for name, (_, size) in SETTINGS.items()], *offsets])
 
@@ -89,7 +89,7 @@ class Prior:
 
     def _usual_scales(self) -> Array:
         """Older spans matter less, and the features together have unit variance."""
-        scales = np.exp(-0.75 * self._ages)[:, None] * (self.features.gain > 0)
+        scales: Array = np.exp(-0.75 * self._ages)[:, None] * (self.features.gain > 0)
         scales /= np.linalg.norm(scales) or 1
         for delay in self.delays:
             spans = slice(self.features.edges.index(delay.near), self.features.edges.index(delay.far))

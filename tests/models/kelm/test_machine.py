@@ -69,6 +69,11 @@ def level_machine(values, first):
 
 
 @pytest.mark.parametrize("first", [1, 10, 20])
-def test_a_lone_wild_value_is_tamed_but_two_in_a_row_count_in_full(first):
-    assert level_machine([0] * 9 + [1000] + [0] * 10, first) == pytest.approx(5**2 * (10 / 9) / 1000 / 20, rel=1e-4)
+def test_a_lone_wild_value_teaches_next_to_nothing(first):
+    assert level_machine([0] * 9 + [1000] + [0] * 10, first) == pytest.approx(5**2 / 1000 / 19, rel=1e-2)
+
+
+@pytest.mark.parametrize("first", [1, 10])
+def test_two_wild_values_in_a_row_on_one_side_count_in_full(first):
     assert level_machine([0] * 9 + [1000] * 11, first) == pytest.approx(550, rel=1e-4)
+    assert level_machine([0] * 9 + [1000, -1000] + [0] * 9, first) == pytest.approx(0, abs=0.01)

@@ -62,7 +62,7 @@ def test_constant_and_duplicated_tags_do_no_harm():
 def test_one_wild_value_does_little_harm(at, factor):
     examples = plant()
     examples.values[at] *= factor
-    assert error(fitted(examples[:80]), examples[80:]) < 4 * NOISE
+    assert error(fitted(examples[:80]), examples[80:]) < 2 * NOISE
 
 
 def test_the_units_of_tags_and_target_do_not_matter():

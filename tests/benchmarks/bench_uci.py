@@ -1,0 +1,95 @@
+"""The COS-MKELM paper's Table 1: median test RMSE over 30 random splits, and training time, on three UCI sets."""
+
+import sys
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from agent.models.contract import Budget, Examples
+from agent.models.kelm.machine import Machine
+from agent.models.kelm.paper import GAMMA, MEMORY, paper_kernel
+from agent.models.kelm.tuning import MAIN, tune
+from tests.benchmarks.online_rivals import OsElm, OsKelm
+from tests.needs import SHARED
+
+SETS = "auto-mpg", "machine-cpu", "boston-housing"
+BOSTON_TARGET = 2.97
+
+
+def chunks(table, values, first=None):
+    """A tenth of the training rows at a time."""
+    size = -(-len(values) // 10)
+    cuts = np.arange(first or size, len(values), size)
+    return list(zip(np.split(table, cuts), np.split(values, cuts), strict=True))
+
+
+def taught(model, rest):
+    for chunk in rest:
+        model.learn(*chunk)
+    return model.predict
+
+
+def os_elm(table, values, random):
+    first, *rest = chunks(table, values, 50)
+    return taught(OsElm(*first, random), rest)
+
+
+def os_kelm(table, values, _):
+    first, *rest = chunks(table, values)
+    return taught(OsKelm(*first), rest)
+
+
+def paper(table, values, _):
+    """The preset's machine and kernel. The preset itself would scale by the first chunk, and not by all the rows."""
+    first, *rest = ((*chunk, np.full(len(chunk[1]), 1 / GAMMA)) for chunk in chunks(table, values))
+    return taught(Machine(paper_kernel, *first, MEMORY), rest)
+
+
+def direct(table, values, _):
+    weights = np.linalg.solve(paper_kernel(table, table) + np.eye(len(table)) / GAMMA, values)
+    return lambda rows: paper_kernel(rows, table) @ weights
+
+
+def tuned(table, values, _):
+    model = tune(Examples.from_table(table, values), None, Budget()).models()[MAIN]
+    first, *rest = (Examples.from_table(*chunk) for chunk in chunks(table, values))
+    model.fit(first)
+    predict = taught(model, zip(rest))
+    return lambda rows: predict(Examples.from_table(rows, np.zeros(len(rows))).inputs).mean
+
+
+def trial(method, data, seed):
+    random = np.random.default_rng(seed)
+    train, test = np.split(random.permutation(len(data)), [len(data) * 3 // 4])
+    table, values = data[:, :-1], data[:, -1]
+    table = (table - table[train].min(axis=0)) / np.ptp(table[train], axis=0)
+    started = time.process_time()
+    predict = method(table[train], values[train], random)
+    seconds = time.process_time() - started
+    return np.sqrt(np.mean((predict(table[test]) - values[test]) ** 2)), seconds
+
+
+def main():
+    if not (SHARED / "uci").exists():
+        return print("skipped: needs ../shared/uci")
+    missed = []
+    print(f"{'set':15} {'method':8} {'RMSE':>7} {'training ms':>12}")
+    for name in SETS:
+        data, errors = np.loadtxt(SHARED / "uci" / f"{name}.csv", delimiter=",", skiprows=1), {}
+        for method in (os_elm, os_kelm, direct, paper, tuned):
+            errors[method], seconds = np.median([trial(method, data, seed) for seed in range(30)], axis=0)
+            print(f"{name:15} {method.__name__:8} {errors[method]:7.3f} {seconds * 1e3:12.1f}", flush=True)
+        checks = {
+            "the preset matches the direct solve": np.isclose(errors[paper], errors[direct], rtol=1e-4),
+            "the tuned model is best": errors[tuned] == min(errors.values()),
+            f"it is below {BOSTON_TARGET}": name != "boston-housing" or errors[tuned] < BOSTON_TARGET,
+        }
+        missed += [f"{name}: {check}" for check, met in checks.items() if not met]
+    print("missed:", "; ".join(missed) or "no target")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        sys.exit(main())
