@@ -151,10 +151,13 @@ def main(scans):
         pool = stack.enter_context(ProcessPoolExecutor(len(sources), multiprocessing.get_context("fork")))
         for size in SIZES:
             jobs = {key: pool.submit(measure, key[1], folder, source, size, scans) for key, source in sources.items()}
-            report(size, {key: job.result() for key, job in jobs.items()})
+            missed = report(size, {key: job.result() for key, job in jobs.items()})
+    return missed
 
 
 def report(size, costs):
+    """Whether a target was missed."""
+    missed = False
     for protocol, peer, name, most in (
         ("Modbus", pymodbus_reads, "pymodbus reads, discarded", 2),
         ("Modbus", link_reads, "our link's, discarded", None),
@@ -164,13 +167,15 @@ def report(size, costs):
         mine, theirs = costs[protocol, ours], costs[protocol, peer]
         met = most and mine / theirs <= most
         target = f"at most {most:.2f}: {'met' if met else 'MISSED'}" if most and size == max(SIZES) else ""
+        missed |= "MISSED" in target
         print(
             f"{size:6,}  {protocol:8} {mine:8.2f}  {name:26} {theirs:7.2f}  {mine / theirs:5.2f}  {target}", flush=True
         )
+    return missed
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["serve"]:
         asyncio.run(serve_opcua())
     else:
-        main(int(sys.argv[1]) if sys.argv[1:] else 60)
+        sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 60))
