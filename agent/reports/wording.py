@@ -2,8 +2,6 @@
 
 import math
 
-from agent.errors import printable as printable
-
 DASH = "–"
 _MODELS = {
     "last_lab": "last lab result",
