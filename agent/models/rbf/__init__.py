@@ -1,0 +1,1 @@
+"""The RBF network, and MOFA, the genetic algorithm that designs it."""

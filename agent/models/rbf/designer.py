@@ -1,0 +1,124 @@
+"""One redesign: search on the older lab results, and let the newest decide whether the candidate serves."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from agent.models.contract import Budget, Examples, Model
+from agent.models.rbf.bias import LabBias
+from agent.models.rbf.features import Features, paper_features, relevant_features
+from agent.models.rbf.model import MEMORY, RbfModel, Recipe
+from agent.models.rbf.network import SMALLEST_RADIUS, Network, fit_weights
+from agent.models.rbf.problem import FITTED_SHARE, SHRINKAGE, Problem
+from agent.models.rbf.search import choose, finish, search
+from agent.records import Array
+
+FEWEST = 20  # lab results
+MOST = MEMORY * 5 // 4  # only the latest are used
+BACKTEST_STEPS = 2
+_FEWEST_JUDGES = 4
+
+
+class Design(Struct, frozen=True):
+    serving: Recipe
+    promoted: bool  # whether that is this search's candidate
+    generations: int
+    front: list[tuple[int, float]]  # neurons and NRMSE, smallest first
+    networks: list[Network]  # of the front, on `features`
+    features: Features
+    seen_until: float  # the newest sample that this search, or any that it descends from, has seen
+    candidate_neurons: int
+    judges: int  # how many results the two errors below are over
+    candidate_error: float | None  # NRMSE
+    previous_error: float | None
+
+    @property
+    def neurons(self) -> int:
+        return len(self.serving.network)
+
+    def model(self) -> Model:
+        """The network that should serve, not yet fitted."""
+        return RbfModel(self.serving)
+
+
+def design(
+    examples: Examples,
+    relevance: Array | None,
+    previous: Design | None,
+    budget: Budget,
+    seed: int,
+    preset: Literal["tuned", "paper"] = "tuned",
+) -> Iterator[Design]:
+    """The best design so far: one at once, then one after each generation. A step of the budget is a generation.
+
+    `relevance` is (steps, tags), oldest step first. Without it, relevance is judged by correlation.
+    """
+    examples = _in_order(examples[-MOST:])
+    if previous and previous.features.shape != examples.inputs.windows.shape[1:]:
+        previous = None
+    searched = examples[: len(examples) - len(examples) // 5]
+    features, gain, shrinkage, share = _method(searched, relevance, preset)
+    points, cut = features.of(examples.inputs.windows), len(searched)
+    problem = Problem(points[:cut], searched.values, searched.inputs.regimes, gain, shrinkage, share)
+    seen_until = max(float(searched.inputs.times[-1]), previous.seen_until if previous else -np.inf)
+    unseen = max(cut, int(np.searchsorted(examples.inputs.times, previous.seen_until, "right")) if previous else 0)
+    last_front, to_beat = [], None
+    if previous:
+        last_front = _carry_over(previous.networks, previous.features.of(searched.inputs.windows), points[:cut])
+        to_beat = _error_from(unseen, previous.serving, previous.serving.features.of(examples.inputs.windows), examples)
+    chosen = None
+    for number, front in search(problem, last_front, budget, np.random.default_rng(seed)):
+        if (best := choose(front, problem)) is not chosen:
+            chosen, candidate = best, Recipe(features, finish(best, problem, budget), gain, shrinkage)
+            error = _error_from(unseen, candidate, points, examples)
+        beaten = error is not None and to_beat is not None and error < to_beat
+        yield Design(
+            serving=previous.serving if previous and not beaten else candidate,
+            promoted=beaten or not previous,
+            generations=number,
+            front=[(one.neurons, one.error) for one in front],
+            networks=[one.network for one in front],
+            features=features,
+            seen_until=seen_until,
+            candidate_neurons=best.neurons,
+            judges=len(examples) - unseen,
+            candidate_error=error,
+            previous_error=to_beat,
+        )
+
+
+def _in_order(examples: Examples) -> Examples:
+    times = examples.inputs.times
+    return examples[np.argsort(times, kind="stable")] if (np.diff(times) < 0).any() else examples
+
+
+def _method(searched: Examples, relevance: Array | None, preset: str) -> tuple[Features, float | None, float, float]:
+    """The features, the bias's gain, the shrinkage, and the share of the results that networks are fitted to."""
+    if preset == "paper":
+        return paper_features(searched), None, 0.0, 1.0
+    fitted = searched[: round(FITTED_SHARE * len(searched))]
+    return *relevant_features(fitted, relevance), SHRINKAGE, FITTED_SHARE
+
+
+def _carry_over(networks: list[Network], old_points: Array, points: Array) -> list[Network]:
+    """The last front on the new features, by the linear map that best takes the old features to the new."""
+    old_middle, middle = old_points.mean(axis=0), points.mean(axis=0)
+    mapping = np.linalg.lstsq(old_points - old_middle, points - middle, rcond=1e-3)[0]
+    stretch = np.sqrt(points.var(axis=0).sum() / (old_points.var(axis=0).sum() or 1))
+    return [
+        Network(middle + (old.centres - old_middle) @ mapping, np.maximum(old.radii * stretch, SMALLEST_RADIUS))
+        for old in networks
+    ]
+
+
+def _error_from(first: int, recipe: Recipe, points: Array, examples: Examples) -> float | None:
+    """NRMSE on the results from `first` on, with weights fitted to those before. None if they are too few to tell."""
+    if len(examples) - first < _FEWEST_JUDGES:
+        return None
+    bias = LabBias(examples.inputs.regimes, recipe.gain)
+    activations = bias.surprises(recipe.network.activations(points))
+    targets = bias.surprises(examples.values / (examples.values.std() or 1))
+    weights, _ = fit_weights(activations[:, :first], targets[:first], recipe.shrinkage)
+    return float(np.sqrt(np.mean((targets - weights @ activations)[first:] ** 2)))
