@@ -1,5 +1,6 @@
 """A plant's recorded history, with the settings under which it is replayed."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -164,6 +165,5 @@ def _needed(target: Target, tags: dict[str, Tag]) -> dict[str, Tag]:
 
 
 def _bin_width(configured: float, period: float) -> Duration:
-    """The record's own period where that is longer; a multiple of the configured bin if one is near."""
-    multiple = configured * max(1, round(period / configured))
-    return Duration(multiple if period < configured or abs(multiple - period) < period / 10 else period)
+    """The record's own period where that is longer, as a multiple of the configured bin so that bundles fit."""
+    return Duration(configured * max(1, math.ceil(period / configured - 0.1)))
