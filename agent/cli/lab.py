@@ -1,25 +1,30 @@
 """`plantgate lab`."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from agent.cli.entering import by_option, comment_option, moment, print_table
+from agent.cli.lab_output import result_cells, result_document, revision_document, show_result, written
 from agent.cli.options import config_option, json_option, print_json
-from agent.clock import iso, local
-from agent.config import Config, load_config
-from agent.errors import InputError, printable
+from agent.clock import local
+from agent.config import load_config
+from agent.errors import InputError
 from agent.records import LabResult
 from agent.service.checks import check_name, lab_names
 from agent.service.client import ask
 from agent.service.requests import AddResult, CorrectResult, MarkResult
-from agent.store.facts import LabRow, Revision
 from agent.store.reader import Reader, exists
 
 SHOWN = 40
 _NEGATIVE_VALUES = {"ignore_unknown_options": True}
 _number = click.argument("number", type=click.IntRange(1, 2**62))
+
+
+def _changing(command: Callable[..., None]) -> Callable[..., None]:
+    return comment_option(by_option(config_option(json_option(command))))
 
 
 @click.group()
@@ -33,10 +38,7 @@ def lab() -> None:
 @click.option("--sampled-at", required=True, metavar="TIME", help="In the plant's zone: 14:00, or 2026-03-01 14:00.")
 @click.option("--sampled-from", metavar="TIME", help="When a composite sample began.")
 @click.option("--reported-at", metavar="TIME", help="Default: now.")
-@comment_option
-@by_option
-@config_option
-@json_option
+@_changing
 def add(
     target: str,
     value: str,
@@ -57,17 +59,14 @@ def add(
     start = None if sampled_from is None else moment(sampled_from, config, "--sampled-from", before=sampled)
     reported = max(config.clock.now(), sampled) if reported_at is None else moment(reported_at, config, "--reported-at")
     result = LabResult(target, number, sampled, reported, start, qualifier, comment=comment)
-    _show(ask(config, AddResult(result, who)), config, as_json)
+    show_result(ask(config, AddResult(result, who)), config, as_json)
 
 
 @lab.command(context_settings=_NEGATIVE_VALUES)
 @_number
 @click.argument("value", required=False)
 @click.option("--sampled-at", metavar="TIME", help="The right time, if that was the mistake.")
-@comment_option
-@by_option
-@config_option
-@json_option
+@_changing
 def correct(
     number: int, value: str | None, sampled_at: str | None, comment: str, who: str, config_path: Path, as_json: bool
 ) -> None:
@@ -81,31 +80,25 @@ def correct(
     request = CorrectResult(number, who, sampled_at=sampled, comment=comment)
     if value is not None:
         request = CorrectResult(number, who, *parse_result(value), sampled, comment)
-    _show(ask(config, request), config, as_json)
+    show_result(ask(config, request), config, as_json)
 
 
 @lab.command()
 @_number
-@comment_option
-@by_option
-@config_option
-@json_option
+@_changing
 def withdraw(number: int, comment: str, who: str, config_path: Path, as_json: bool) -> None:
     """Take result NUMBER out of all learning and scoring."""
     config = load_config(config_path)
-    _show(ask(config, MarkResult(number, "withdrawn", who, comment)), config, as_json)
+    show_result(ask(config, MarkResult(number, "withdrawn", who, comment)), config, as_json)
 
 
 @lab.command()
 @_number
-@comment_option
-@by_option
-@config_option
-@json_option
+@_changing
 def accept(number: int, comment: str, who: str, config_path: Path, as_json: bool) -> None:
     """Vouch for result NUMBER, which is held or withdrawn, so that it is learned."""
     config = load_config(config_path)
-    _show(ask(config, MarkResult(number, "accepted", who, comment)), config, as_json)
+    show_result(ask(config, MarkResult(number, "accepted", who, comment)), config, as_json)
 
 
 @lab.command("list")
@@ -138,10 +131,10 @@ def list_results(
         with Reader(config.plant.data_dir) as reader:
             rows = reader.results(target, start, end, limit, held)
     if as_json:
-        print_json([_document(row, config) for row in rows])
+        print_json([result_document(row, config) for row in rows])
     elif rows:
         header = "No.", "Sampled", "Target", "Result", "Estimate", "90% interval", "Use", "By", "Comment"
-        print_table(header, (_cells(row, config) for row in rows))
+        print_table(header, (result_cells(row, config) for row in rows))
         if not last and len(rows) == limit:
             click.echo(f"These are the newest {limit}. --last and --since show more.")
     else:
@@ -159,69 +152,8 @@ def audit(number: int, config_path: Path, as_json: bool) -> None:
         if not (revisions := reader.revisions(number)):
             raise InputError(f"There is no result {number}. `plantgate lab list` shows their numbers.")
     if as_json:
-        print_json([_revision(revision) for revision in revisions])
+        print_json([revision_document(revision) for revision in revisions])
     else:
         zone = config.plant.zone
-        rows = ((local(r.at, zone), r.who, _value(r.result), r.result.state, r.result.comment) for r in revisions)
+        rows = ((local(r.at, zone), r.who, written(r.result), r.result.state, r.result.comment) for r in revisions)
         print_table(("When", "By", "Result", "State", "Comment"), rows)
-
-
-def _show(row: LabRow, config: Config, as_json: bool) -> None:
-    if as_json:
-        return print_json(_document(row, config))
-    result, use = row.result, _use(row, config)
-    expected = f" The estimate was {row.estimate.value:.4g}." if row.estimate and row.estimate.value is not None else ""
-    why = f" {row.reason.text}" if row.reason and use != "withdrawn" else ""
-    said = f"Result {row.id}: {result.target} {_value(result)}, sampled {local(result.sampled_at, config.plant.zone)}"
-    return click.echo(printable(f"{said}: {_SAID.get(use, use)}.{why or expected}"))
-
-
-_SAID = {
-    "held": "stored, and HELD for review",
-    "unlearned": "stored, but not learned",
-    "waiting": "stored, and learned once its readings are in",
-    "input": "stored as an input",
-}
-
-
-def _use(row: LabRow, config: Config) -> str:
-    if row.result.state == "withdrawn":
-        return "withdrawn"
-    return row.use or ("waiting" if row.result.target in config.targets else "input")
-
-
-def _value(result: LabResult) -> str:
-    return f"{result.qualifier}{result.value:.10g}"
-
-
-def _cells(row: LabRow, config: Config) -> tuple[str, ...]:
-    result, estimate, use = row.result, row.estimate, _use(row, config)
-    figures = ("", "")
-    if estimate and estimate.value is not None:
-        figures = f"{estimate.value:.4g}", f"{estimate.lower:.4g} to {estimate.upper:.4g}"
-    why = f" ({row.reason.code})" if row.reason and use == "unlearned" else ""
-    sampled = local(result.sampled_at, config.plant.zone)
-    return str(row.id), sampled, result.target, _value(result), *figures, use + why, row.who, result.comment
-
-
-def _revision(revision: Revision | LabRow) -> dict[str, object]:
-    result = revision.result
-    return {
-        "target": result.target,
-        "value": result.value,
-        "qualifier": result.qualifier,
-        "sampled_at": iso(result.sampled_at),
-        "sampled_from": None if result.sampled_from is None else iso(result.sampled_from),
-        "reported_at": iso(result.reported_at),
-        "state": result.state,
-        "comment": result.comment,
-        "by": revision.who,
-        "changed_at": iso(revision.at),
-    }
-
-
-def _document(row: LabRow, config: Config) -> dict[str, object]:
-    fields = {"estimate": "value", "lower": "lower", "upper": "upper", "status": "status"}
-    estimate = {key: getattr(row.estimate, field, None) for key, field in fields.items()}
-    use = _use(row, config)
-    return {"id": row.id, **_revision(row), **estimate, "use": use, "learned": use == "learned", "reason": row.reason}

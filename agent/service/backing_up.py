@@ -35,7 +35,7 @@ def back_up(config: Config, out: Path | None) -> Path:
         raise InputError(f"There is no folder {path.parent}. Make it, or give another name.")
     try:
         backups.back_up(data_dir, path)
-    except FAULTS as error:
+    except (*FAULTS, OSError) as error:
         raise PlantgateError(f"No backup was made: {error}. Check both disks, and run `plantgate doctor`.") from None
     if path.resolve().is_relative_to(data_dir.resolve()):
         share(path)

@@ -51,6 +51,13 @@ class Dumped:
 
 
 def dump(config: Config, folder: Path, choice: Choice, progress: Callable[[float], None] = lambda _: None) -> Dumped:
+    try:
+        return _dump(config, folder, choice, progress)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror or error}. Give another --out.") from None
+
+
+def _dump(config: Config, folder: Path, choice: Choice, progress: Callable[[float], None]) -> Dumped:
     tags, dumped = tuple(dict.fromkeys(choice.tags)) or measured_tags(config), Dumped()
     if unknown := sorted(set(tags) - set(measured_tags(config))):
         raise InputError(f"--tag: {listed(unknown)} is not stored. Name a tag that is neither a formula nor the lab's.")

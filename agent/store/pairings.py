@@ -14,6 +14,7 @@ from agent.store.facts import Columns
 from agent.store.layouts import Layouts
 from agent.store.reader import CURRENT, LAB_ROW, lab_row
 
+RECENT_GRADES = 30
 _SELECT = f"select {LAB_ROW}, owed, windows.record from {CURRENT} left join windows on windows.result = results.id"
 
 
@@ -43,13 +44,13 @@ class Pairings:
         self._layouts = layouts
 
     def newest(self, target: str, count: int, of_each_grade: int) -> list[Pairing]:
-        """And the newest learned ones of each grade, however old."""
+        """And the newest learned ones of each recent grade, however old."""
         cutoff = self.cutoff(target, count)
         found = self._select("target = ? and sampled_at >= ?", target, cutoff)
-        learned, grade = "target = ? and use = 'learned' and grade", -(2**62)
-        next_grade = f"select min(grade) from results where {learned} > ?"
-        while (grade := self._connection.execute(next_grade, (target, grade)).fetchone()[0]) is not None:
-            newest = f"select id from results where {learned} = ? order by sampled_at desc limit ?"
+        learned = "from results where target = ? and use = 'learned'"
+        grades = f"select grade {learned} group by grade order by max(sampled_at) desc limit {RECENT_GRADES}"
+        for (grade,) in self._connection.execute(grades, (target,)).fetchall():
+            newest = f"select id {learned} and grade = ? order by sampled_at desc limit ?"
             found += self._select(f"results.id in ({newest}) and +sampled_at < ?", target, grade, of_each_grade, cutoff)
         return [stored.pairing for stored in found if stored.pairing]
 

@@ -87,13 +87,7 @@ class Store(Queries):
 
     def change(self, work: Callable[[], T]) -> T:
         """One synced transaction: all that was waiting, then the work. On a full disk it makes room and tries again."""
-        try:
-            return self._transaction(work, with_scans=not self.space.exhausted())
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                raise
-        self.space.give_up_ballast()
-        return self._transaction(work, with_scans=False)
+        return self._making_room(lambda again: self._transaction(work, not again and not self.space.exhausted()))
 
     def enter(self, entries: Sequence[Entry], also: Callable[[], object] = lambda: None) -> None:
         """When this returns, they will survive a power cut."""
@@ -111,13 +105,26 @@ class Store(Queries):
     def tidy(self) -> bool:
         """One short step of compaction or pruning. False when there is none to take."""
         if prune := self.retention.due(self.ran):
-            with self._db.atomic():
-                prune()
+            self._making_room(lambda _: self._alone(prune))
         elif (layout := self.blocks.due()) is not None and not self.space.exhausted():
             self.change(lambda: self.blocks.compact(layout))
         else:
             return self.space.tend()
         return True
+
+    def _making_room(self, attempt: Callable[[bool], T]) -> T:
+        """The attempt is told whether it is the second."""
+        try:
+            return attempt(False)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+        self.space.give_up_ballast()
+        return attempt(True)
+
+    def _alone(self, work: Callable[[], object]) -> None:
+        with self._db.atomic():
+            work()
 
     def _transaction(self, work: Callable[[], T], with_scans: bool) -> T:
         try:

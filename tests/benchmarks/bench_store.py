@@ -30,6 +30,7 @@ END = time.time() // DAY * DAY
 
 RESTART = """
 import sys
+sys.modules["pandas"] = None  # as on a gateway: sqlite-utils imports it wherever it is installed
 from pathlib import Path
 from agent.config import load_config
 from agent.service.service import Service

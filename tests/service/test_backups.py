@@ -166,6 +166,18 @@ def test_on_a_full_disk_old_scans_go_first(rig, small_disk):
     assert len(rig.stored(binned=True).times) == bins + 14
 
 
+def test_a_dump_or_a_backup_to_a_full_disk_says_so_and_leaves_no_file(rig, small_disk):
+    rig.tables["plant"]["data_dir"] = "data"
+    rig.command("import", "--process", rig.write_process(0, 500))
+    (small_disk / "spare").write_bytes(bytes(4096))
+    fill(small_disk)
+    (small_disk / "spare").unlink()
+    for command in ("dump", "backup"):
+        with pytest.raises(PlantgateError, match=r"space|full"):
+            rig.command(command, "--out", small_disk)
+    assert [path.name for path in small_disk.iterdir()] == ["filler"]
+
+
 def test_it_starts_on_a_disk_that_filled_while_it_was_stopped(rig, small_disk):
     rig.start().settle()
     rig.stop()

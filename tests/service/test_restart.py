@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from agent.engine.engine import Engine
 from agent.errors import InputError
 from agent.records import Layout, Reason, Scan
+from agent.service import gateway
 from agent.service.requests import MarkResult
 from agent.store.facts import JobRun
 from agent.store.journal import Entry
@@ -62,6 +64,24 @@ def test_a_logged_tag_or_a_new_formula_that_becomes_an_input_brings_its_history(
     assert abs(fan - 50).max() < 4
     np.testing.assert_allclose(load, feed / fan, rtol=1e-5)
     assert rig.service.jobs_due() == [("tune", "lime")]
+
+
+def test_a_restart_reads_only_the_newest_results_but_remembers_a_rare_grade(rig, monkeypatch):
+    rig.tables["targets"]["lime"]["grade"] = "fan"
+    rig.readings = lambda time: np.append(levels(time)[:2], 7 if time < at(14) else 1)
+    rig.start().learn(9)
+    monkeypatch.setattr(Engine, "KEPT", 3)
+    monkeypatch.setattr(gateway, "KEPT_OF_EACH_GRADE", 2)
+    ledger = rig.start().service.engine.estimators["lime"].learner.ledger
+    assert ledger.rows["time"].tolist() == [at(minute) for minute in (7, 14, 49, 56, 63)]
+
+
+def test_a_renamed_lab_tag_keeps_its_results(rig):
+    rig.tables["tags"]["kh"] = {"source": "lab"}
+    rig.start().add(1, 0.9, target="kh")
+    rig.tables["tags"]["lsf"] = rig.tables["tags"].pop("kh") | {"renamed_from": "kh"}
+    rig.start().start()
+    assert [row.result.value for row in rig.read("results", "lsf")] == [0.9]
 
 
 def test_a_reload_cannot_move_the_data(rig):
