@@ -12,7 +12,7 @@ from agent.engine import ledger
 from agent.engine.estimator import Estimator
 from agent.engine.jobs import Candidate, Job, Kind, Recipes
 from agent.engine.networks import Networks
-from agent.engine.observer import Norms
+from agent.engine.observer import Norms, Observation
 from agent.engine.summary import summarised
 from agent.engine.view import TargetView
 from agent.models.bundle import Bundle
@@ -163,6 +163,11 @@ class Engine:
 
     def view(self, target: str) -> TargetView:
         return summarised(self.estimators[target])
+
+    def present(self, target: str, time: float) -> Observation:
+        """Of the window that ends then, whatever the target's lead."""
+        estimator = self.estimators[target]
+        return estimator.observer.at(self._history, time, estimator.learner.norms())
 
     def drain(self) -> Changes:
         changes, self._changes = self._changes, Changes()
