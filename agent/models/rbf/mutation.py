@@ -59,7 +59,7 @@ def insert_at_worst_sample(individual: Individual, problem: Problem, random: Gen
 
 
 def remove_least_local_error(individual: Individual, problem: Problem) -> Network:
-    """The least, as the paper means it: the second crossover spreads that neuron, and this keeps it from taking over."""
+    """The least, as the paper means it: the second crossover spreads that neuron, and this checks its spread."""
     if individual.neurons == 1:
         return individual.network
     return individual.network.without(int(problem.local_errors(individual).argmin()))

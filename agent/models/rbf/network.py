@@ -47,7 +47,7 @@ def squared_distances(centres: Array, points: Array) -> Array:
 
 
 def fit_weights(activations: Array, values: Array, shrinkage: float) -> tuple[Array, float]:
-    """Ridge weights, and the ridge: `shrinkage` times the noise that a plain fit leaves. Exact data is fitted exactly."""
+    """Ridge weights, and the ridge: `shrinkage` times the noise that a plain fit leaves."""
     gram, moments = activations @ activations.T, activations @ values
     misses = values - solve_damped(gram, moments, _TINY_RIDGE) @ activations
     ridge = _TINY_RIDGE + shrinkage * float(misses @ misses) / max(len(values) - len(gram), 1)

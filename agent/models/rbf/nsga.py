@@ -1,4 +1,4 @@
-"""NSGA-II's ordering (Deb, Pratap, Agarwal and Meyarivan, 2002). Objectives are (individuals, objectives), minimised."""
+"""NSGA-II's ordering (Deb, Pratap, Agarwal and Meyarivan, 2002). Each row holds objectives to be minimised."""
 
 import numpy as np
 
