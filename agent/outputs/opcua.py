@@ -25,6 +25,7 @@ _TYPES |= dict.fromkeys(("Status", "Age", "Heartbeat", "Alarms"), ua.VariantType
 _TYPES |= dict.fromkeys(("Reason", "ReasonText", "AlarmText"), ua.VariantType.String)
 _BAD_CODES = {
     "no_estimate": ua.StatusCodes.BadWaitingForInitialData,
+    "waiting_for_lab": ua.StatusCodes.BadWaitingForInitialData,
     "stale": ua.StatusCodes.BadNoCommunication,
     "stopped": ua.StatusCodes.BadOutOfService,
 }

@@ -96,6 +96,10 @@ def listed(things: Iterable[Column | str]) -> str:
     return ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def lay_out(sheets: Iterable[Sheet], layout_of: Callable[[Table], Layout], notes: list[str]) -> list[Layout]:
     """Each sheet's layout. A sheet without a table is left out, if others have one."""
     layouts, errors = [], []
@@ -119,7 +123,7 @@ def find_table(sheet: Sheet, timed: bool = True) -> Table:
     if max(len(cells) for _, cells in head) > MAX_COLUMNS:
         raise InputError(f"{sheet.name}: a table may have at most {MAX_COLUMNS:,} columns. Split it.")
     dated = [timed and any(map(is_time, cells)) for _, cells in head]
-    top = _header_place(sheet, dated)
+    top = _header_place(sheet, dated, timed)
     names = head[top][1]
     below = range(top + 1, len(head))
     first = next((at for at in below if dated[at]), None) or next(
@@ -134,14 +138,16 @@ def find_table(sheet: Sheet, timed: bool = True) -> Table:
     return Table(sheet, columns, head[top], sample[0][0] if sample else head[top][0] + 1, sample)
 
 
-def _header_place(sheet: Sheet, dated: list[bool]) -> int:
+def _header_place(sheet: Sheet, dated: list[bool], timed: bool) -> int:
     """Of the rows above the data, the one most like a row of names."""
     head = sheet.head
     widths = [len(cells) - cells.count("") for _, cells in head]
     rows = [at for at in range(len(head)) if dated[at]] or range(len(head))
     usual = sorted(widths[at] for at in rows)[len(rows) // 2]
     if not any(dated):
-        return next(at for at, width in enumerate(widths) if width >= min(usual, max(2, usual // 2 + 1)))
+        wide = [at for at, width in enumerate(widths) if width >= min(usual, max(2, usual // 2 + 1))]
+        headed = (at for at in wide[:10] if timed and _has_heading(head[at][1]) and not _figures(head[at]))
+        return next(headed, wide[0])
     # Details of the export may hold times too, but do not run on as the data does.
     runs = [at for at in rows if dated[at : at + 4] == [True] * 4 and widths[at] >= usual and not all(dated[:at])]
     above = [at for at in range(runs[0] if runs else rows[-1]) if not dated[at]]
@@ -151,7 +157,7 @@ def _header_place(sheet: Sheet, dated: list[bool]) -> int:
 
     def likeness(at: int) -> tuple[bool, bool, bool, bool, int]:
         cells = head[at][1]
-        known = any(words.folded(cell) in words.HEADINGS for cell in cells[:20] + cells[-2:])
+        known = _has_heading(cells)
         return (
             widths[at] >= usual - 1,
             len(cells) >= length - 1,
@@ -163,6 +169,10 @@ def _header_place(sheet: Sheet, dated: list[bool]) -> int:
     # A detail such as "Tag,FT101" can look as good as the header, which is then the one nearer the data.
     best = max(map(likeness, above))
     return [at for at in above if likeness(at) == best][-1 if best[3] else 0]
+
+
+def _has_heading(cells: list[str]) -> bool:
+    return any(words.folded(cell) in words.HEADINGS for cell in cells[:20] + cells[-2:])
 
 
 def _figures(row: Row) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.clock import spoken
 from agent.errors import InputError
 from agent.records import LabResult
-from agent.tables.header import lay_out, listed
+from agent.tables.header import counted, lay_out, listed
 from agent.tables.lab_choice import Choice, choose
 from agent.tables.lab_layout import LabLayout, lab_layout
 from agent.tables.lab_rows import Entry, LabRows, rows_of
@@ -48,6 +48,7 @@ def read_lab(paths: Sequence[Path], options: ReadOptions) -> LabTable:
         notes += [f"{layout.table.sheet.name}: {note}." for note in (layout.described(), *reader.notes)]
     name = ", ".join(map(str, paths[:3]))
     choice = choose(entries, options, name)
+    choice.left_out += [row for reader in readers for row in reader.left_out]
     if paths and not (choice.results or choice.withdrawn or choice.unapproved):
         raise InputError("\n".join([f"{name}: there is not one result that can be read.", *choice.left_out[:_SHOWN]]))
     _check_retests(choice, layouts)
@@ -81,13 +82,13 @@ def _notes(choice: Choice, readers: list[LabRows], options: ReadOptions) -> Iter
         yield f"The lab's times are taken to be in {options.lab_timezone or options.timezone or 'UTC'}."
     if delayed := sum(reader.delayed for reader in readers):
         delay = spoken(options.lab_delay or DEFAULT_LAB_DELAY)
-        yield f"{delayed:,} rows have no time reported, so it is put {delay} after sampling (see --lab-delay)."
+        yield f"With no time reported in {counted(delayed, 'row')}, it is put {delay} after sampling (see --lab-delay)."
     if unclocked := sum(reader.unclocked for reader in readers):
-        yield f"{unclocked:,} rows have no time of day, so they are taken to be sampled at midnight."
+        yield f"With no time of day in {counted(unclocked, 'row')}, the sample is put at midnight."
     if choice.unapproved:
-        yield f"Left out {choice.unapproved.total():,} results whose status is {listed(choice.unapproved)}."
+        yield f"Left out {counted(choice.unapproved.total(), 'result')} whose status is {listed(choice.unapproved)}."
     if choice.retests:
-        yield f"{choice.retests:,} results give way to a later one for the same sample."
+        yield f"Left out {counted(choice.retests, 'result')} in favour of a later one for the same sample."
     if choice.left_out:
-        yield f"Left out {len(choice.left_out):,} results that cannot be read."
+        yield f"Left out {counted(len(choice.left_out), 'result')} that cannot be read."
         yield from choice.left_out[:_SHOWN]

@@ -50,6 +50,7 @@ class LabRows:
         self.zoned = True
         self.delayed = self.unclocked = 0
         self.notes: list[str] = []
+        self.left_out: list[str] = []
 
     def entries(self, rows: list[Row]) -> Iterator[Entry]:
         layout, sheet = self._layout, self._layout.table.sheet
@@ -87,6 +88,10 @@ class LabRows:
         if self._moment("sampled", cells):
             return True
         self._untimed.add(line, cells, stamp)
+        text, results = stamp.text(cells), (cells[column.place] for column in self._layout.results)
+        if (not text or text[0].isdigit()) and any(result[:1].isdigit() for result in results):
+            why = f'"{text[:60]}" is not a date and time' if text else "it has no time sampled"
+            self.left_out.append(f"{self._layout.table.sheet.name}, line {line}: {why}.")
         return False
 
     def _times(self, cells: list[str]) -> tuple[float, float, float | None]:

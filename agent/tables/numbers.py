@@ -59,14 +59,15 @@ def settle_mark(cells: Iterable[str], separator: str, name: str) -> Mark | None:
             doubtful = text
         elif marks:
             whole = True
-    if votes["point"] != votes["comma"]:
+    if max(votes.values()) > 5 * min(votes.values()):
         return max(votes, key=votes.__getitem__)
     if not doubtful:
         return None
     # Semicolons are what spreadsheets use where the comma is the decimal mark.
-    if "," in doubtful and separator == ";":
+    mixed = any(votes.values())
+    if "," in doubtful and separator == ";" and not mixed:
         return "comma"
-    if "." in doubtful and (separator == "," or not whole):
+    if "." in doubtful and (separator == "," or not (whole or mixed)):
         return "point"
     raise InputError(
         f'{name}: "{doubtful}" may be {number(doubtful, "point"):g} or {number(doubtful, "comma"):g}. '

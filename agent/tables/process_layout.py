@@ -81,31 +81,44 @@ def _pairs(stamps: list[Stamp], rest: list[Column]) -> list[Group]:
 
 
 def _long(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions) -> Group | None:
+    rest = [column for column in rest if not column.named("unit") and not column.named("comment")]
     quality = table.chosen("quality", options) or _first_named(rest, "quality")
-    rest = [column for column in rest if column != quality and not column.named("unit") and not column.named("comment")]
+    quality = quality or next((column for column in rest[1:] if not column.named("tag") and _is_quality(column)), None)
+    rest = [column for column in rest if column != quality]
     value = table.chosen("value", options) or _first_named(rest, "value")
-    numeric = [column for column in rest if column.numeric]
-    texts = [column for column in rest if column.cells and not column.numeric and column != value]
-    tag = table.chosen("tag", options) or _first_named(texts, "tag") or (value and _first_named(numeric, "tag"))
-    repeats = 3 * len(set(stamp.columns[-1].cells)) < 2 * len(stamp.columns[-1].cells)
-    if not tag and texts and (value or len(numeric) == 1):
-        # In a language that we do not know, names show by sharing their times, or by standing before the value.
-        naming = [
-            column for column in texts if not _is_quality(column) and len(column.cells) >= len(stamp.date.cells) - 3
-        ]
-        naming = [c for c in naming if (len(set(c.cells)) > 1 if repeats else c.place < (value or numeric[0]).place)]
-        if len(naming) > 1:
-            raise table.which("tag", naming)
-        tag = naming[0] if naming else None
+    tag = table.chosen("tag", options) or _tag_column(table, stamp, rest, value)
     if not tag:
         return None
-    numeric = [column for column in numeric if column != tag]
+    numeric = [column for column in rest if column.numeric and column != tag]
     if not value and len(numeric) != 1:
         if len(set(tag.cells)) == 1 and "tag" not in options.columns:
             return None
         raise table.which("value", numeric or rest)
-    quality = quality or next((column for column in texts if column != tag and _is_quality(column)), None)
     return Group(stamp, {"": value or numeric[0]}, tag, {"": quality} if quality else {})
+
+
+def _tag_column(table: Table, stamp: Stamp, rest: list[Column], value: Column | None) -> Column | None:
+    texts = [column for column in rest if column.cells and not column.numeric and column != value]
+    if named := _first_named(texts, "tag") or (value and next(filter(_is_tag_number, rest), None)):
+        return named
+    numeric = [column for column in rest if column.numeric]
+    if not value and len(numeric) != 1:
+        return None
+    # Under a heading that we do not know, names show by sharing their times, or by standing before the value.
+    times = stamp.columns[-1]
+    naming = [column for column in texts if len(column.cells) >= len(times.cells) - 3 and not column.named("id")]
+    if 3 * len(set(times.cells)) < 2 * len(times.cells):
+        naming = [column for column in naming if len(set(column.cells)) > 1]
+    else:
+        foreign = value or not times.named("time")
+        naming = [column for column in naming if foreign and column.place < (value or numeric[0]).place]
+    if len(naming) > 1:
+        raise table.which("tag", naming)
+    return naming[0] if naming else None
+
+
+def _is_tag_number(column: Column) -> bool:
+    return column.named("tag") and (column.word.startswith("tag") or column.word.endswith("id"))
 
 
 def _wide(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions, several: bool) -> Group:

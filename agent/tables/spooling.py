@@ -10,7 +10,7 @@ import polars as pl
 from agent.errors import InputError
 from agent.records import Array
 from agent.tables.frames import Chunk, chunks_of, stamp_texts, texts_of
-from agent.tables.header import listed
+from agent.tables.header import counted, listed
 from agent.tables.options import ReadOptions
 from agent.tables.process_layout import Group, ProcessLayout
 from agent.tables.spool import BAD, Spool
@@ -127,9 +127,11 @@ class Spooling:
         notes = [self._layout.described() + (", and decimal commas" if self._values.mark == "comma" else "")]
         notes += self._untimed.notes(self._rows)
         if gaps := self._values.words:
-            notes.append(f"{gaps.total():,} gaps where it says {listed(word for word, _ in gaps.most_common())}")
+            notes.append(
+                f"{counted(gaps.total(), 'gap')} where it says {listed(word for word, _ in gaps.most_common())}"
+            )
         if self._unplaced:
-            notes.append(f"left out {self._unplaced:,} rows that may be in either pass of the hour that clocks repeat")
+            notes.append(f"left out {counted(self._unplaced, 'row')} from either pass of the hour that clocks repeat")
         if self._skipped:
-            notes.append(f"left out {self._skipped:,} rows in the hour that clocks skip. Is {self._zone} its zone?")
+            notes.append(f"left out {counted(self._skipped, 'row')} in the hour that clocks skip. Check its zone")
         return notes

@@ -52,7 +52,7 @@ def parse_times(texts: pl.Series, order: Order, zone: ZoneInfo) -> Times:
         tried.add(spelling)
         seconds[waiting], zoned[waiting] = _spelled(rest, spelling), spelling.zoned
         waiting = waiting[np.isnan(seconds[waiting])]
-    for row, text in zip(waiting, texts.gather(waiting), strict=True):
+    for row, text in zip(waiting, texts.gather(waiting.tolist()), strict=True):
         if moment := moment_of(text, order):
             seconds[row], zoned[row] = instants(moment, UTC)[0], moment.tzinfo is not None
     known = ~np.isnan(seconds)

@@ -1,7 +1,7 @@
 """Rows without a usable time: footers and blank lines, which are harmless, or data that we are failing to read."""
 
 from agent.errors import InputError
-from agent.tables.header import Table
+from agent.tables.header import Table, counted
 from agent.tables.stamps import Stamp
 from agent.tables.times import Order, moment_of
 
@@ -39,4 +39,4 @@ class UntimedRows:
                 f"{self._table.sheet.name}, {self._first} is not a date and time, and {self._count:,} rows lack one. "
                 "Write them like 2026-04-03 14:00:00."
             )
-        return [f"left out {self._count:,} rows without a date and time, first at {self._first}"] if self._count else []
+        return [f"left out {counted(self._count, 'row')} without a time, first at {self._first}"] if self._count else []

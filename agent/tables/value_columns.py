@@ -81,6 +81,8 @@ class ValueReader:
             self.words[text if text in self.words or len(self.words) < _MOST_WORDS else "others"] += count
 
     def _is_good(self, flag: str, column: Column) -> bool:
+        if column.word == "questionable":
+            return not reading(flag, "point")
         code = number(flag, "point")
         if code is None:
             return not flag or words.GOOD_PARTS.match(words.folded(flag)) is not None
@@ -90,7 +92,7 @@ class ValueReader:
 
     def _good_of_zero_and_one(self, column: Column) -> set[int]:
         """Zero is good in OPC UA and PI, but bad in OPC DA and WinCC. Most readings are good, which tells."""
-        if column.word == "validity":
+        if column.word in ("validity", "isgood"):
             return {1}
         counts: Counter[float | None] = Counter()
         for chunk in chunks_of(self._table):

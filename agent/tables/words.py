@@ -33,6 +33,7 @@ NAMES = {
     ),
     "value": _words("value val varvalue reading valuey floatvalue wert messwert valor valeur valore значение 值 数值"),
     "quality": _words(
+        "isgood questionable "
         "quality opcquality qualitycode validity status statuscode flag qualität güte calidad estado qualidade qualité "
         "qualità качество 质量"
     ),
@@ -61,7 +62,7 @@ NAMES = {
         "примечание 备注"
     ),
 }
-HEADINGS = frozenset().union(*NAMES.values()) - NAMES["unit"] - NAMES["id"]
+HEADINGS = frozenset().union(*NAMES.values()) - NAMES["unit"] - NAMES["id"] - {"t", "utc"}
 
 # In the order tried: "sample reported" is a time reported, and "sampled from" starts a composite.
 LAB_TIME_PARTS = {

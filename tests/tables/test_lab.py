@@ -126,3 +126,8 @@ def test_each_file_takes_its_own_zone_and_a_missing_one_is_asked_for(tmp_path):
     for path, options in ((stating, {}), (silent, {"timezone": "UTC"})):
         process, lab = read_plant([path], [silent], ReadOptions(lab_timezone="Europe/Madrid", **options))
         assert process.first - lab.results[0].sampled_at == 3600
+
+
+def test_a_result_without_a_usable_time_is_listed_but_a_total_is_not(lab):
+    table = lab("sampled_at,lime\n2026-03-13 06:00,1\n2026-02-31 06:00,2\n,3\nMean,2\n")
+    assert [row.split(", ")[-1][:6] for row in table.left_out] == ["line 3", "line 4"]

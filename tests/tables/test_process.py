@@ -166,3 +166,26 @@ def test_plain_files_are_read_exactly(plant):
     assert_reads(
         path, tags=header[1:], times=times, values=[[float(cell or "nan") for cell in row[1:]] for row in rows]
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "means"),
+    [
+        ("time,crew,a", ["A,2", "B,4"], {"a": 3}),
+        ("time,sensor,value", ["1,2", "3,4"], {"sensor": 2, "value": 3}),
+        ("time,TagIndex,Val", ["1,2", "3,4"], {"1": 2, "3": 4}),
+        ("time,Equipment,value", ["A,2", "B,4"], {"A": 2, "B": 4}),
+        ("time,tag,value,Questionable", ["A,2,False", "A,4,True"], {"A": 2}),
+        ("time,tag,value,IsGood", ["A,2,False", "A,4,True"], {"A": 4}),
+        ("aika,tunnus,arvo,laatu", ["A,2,192", "A,4,192", "A,9,0"], {"A": 3}),
+        ("time,a\nUTC,t/h", ["2"], {"a": 2}),
+    ],
+)
+def test_columns_are_not_taken_for_what_they_only_resemble(header, rows, means, tmp_path):
+    text = header + "".join(f"\n2026-01-01 00:0{minute},{row}" for minute, row in enumerate(rows))
+    assert {name: tag.total / tag.count for name, tag in read(saved(tmp_path, text))[0].surveys.items()} == means
+
+
+def test_where_both_marks_are_used_a_doubtful_number_is_asked_about(tmp_path):
+    with pytest.raises(InputError, match="--decimal"):
+        read(saved(tmp_path, "time;a;b\n2026-01-01 00:00;1.234;0,5\n2026-01-01 00:01;1.5;0,5\n"))

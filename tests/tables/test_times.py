@@ -42,7 +42,17 @@ def test_each_spelling_gives_the_same_times(spelling, tmp_path):
 @pytest.mark.parametrize("counts", [TIMES.astype(int), (TIMES * 1000).astype(int), (TIMES / 86400 + 25569).round(8)])
 def test_counted_times_are_read(counts, tmp_path):
     header, *rows = wide()
-    assert_reads(saved(tmp_path, [header, *([count, *row[1:]] for count, row in zip(counts, rows, strict=True))]))
+    assert_reads(
+        saved(
+            tmp_path,
+            [
+                ["Kiln 1"],
+                ["by", "a", "b", "c"],
+                header,
+                *([count, *row[1:]] for count, row in zip(counts, rows, strict=True)),
+            ],
+        )
+    )
 
 
 def test_midnight_may_be_a_bare_date_or_the_end_of_the_day(tmp_path):
