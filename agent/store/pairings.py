@@ -1,7 +1,7 @@
 """Each result's window, estimate and verdict."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +47,7 @@ class Pairings:
         """And the newest learned ones of each recent grade, however old."""
         cutoff = self.cutoff(target, count)
         found = self._select("target = ? and sampled_at >= ?", target, cutoff)
-        learned = "from results where target = ? and use = 'learned'"
+        learned = "from results where target = ? and use = 'learned' and grade is not null"
         grades = f"select grade {learned} group by grade order by max(sampled_at) desc limit {RECENT_GRADES}"
         for (grade,) in self._connection.execute(grades, (target,)).fetchall():
             newest = f"select id {learned} and grade = ? order by sampled_at desc limit ?"
@@ -91,6 +91,11 @@ class Pairings:
             "update results set owed = 0 where target = ? and sampled_at = ?",
             [(result.target, result.sampled_at) for result in settled],
         )
+
+    def drop_windows(self, ids: Sequence[tuple[int]]) -> None:
+        """A result has a grade for as long as it has a window."""
+        self._connection.executemany("delete from windows where result = ?", ids)
+        self._connection.executemany("update results set grade = null where id = ?", ids)
 
     def _select(self, condition: str, *parameters: object) -> list[Stored]:
         return [self._stored(row) for row in self._connection.execute(f"{_SELECT} where {condition}", parameters)]

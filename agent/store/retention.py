@@ -39,10 +39,10 @@ class Retention:
         for table, kept in (("runs", RUNS_KEPT), ("alarms", ALARMS_KEPT)):
             yield self._deleting(table, f"select id from {table} where id < (select max(id) from {table}) - {kept}")
         if self._space.over_cap():
+            yield self._windows()
             # The newest of each kind outlast the oldest of the next.
             yield self._oldest_blocks(False, ran - DAY)
             yield self._estimates(ran - 7 * DAY)
-            yield self._windows()
             yield self._oldest_blocks(True, ran - 30 * DAY)
             yield self._oldest_blocks(False, ran + 1)
             yield self._estimates(ran - DAY)
@@ -67,13 +67,11 @@ class Retention:
 
     def _windows(self) -> Prune | None:
         """Those that no restart reads. One is cut from the bins again if its result is revised."""
-        query = (
-            "select result from windows join results on results.id = result "
-            "where target = ? and sampled_at < ? and not coalesce(grade, 0)"
-        )
-        for (target,) in self._connection.execute("select distinct target from results").fetchall():
-            if prune := self._deleting("windows", query, target, self._pairings.cutoff(target, 2 * KEPT), limit=100):
-                return prune
+        query, target = "select id from results where target = ? and grade = 0 and sampled_at < ? limit 100", ""
+        next_target = "select min(target) from results where target > ?"
+        while (target := self._connection.execute(next_target, (target,)).fetchone()[0]) is not None:
+            if ids := self._connection.execute(query, (target, self._pairings.cutoff(target, 2 * KEPT))).fetchall():
+                return partial(self._pairings.drop_windows, ids)
         return None
 
     def _estimates(self, before: float) -> Prune | None:

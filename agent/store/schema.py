@@ -39,7 +39,7 @@ def format_1(db: Database) -> None:
             value real, revision integer not null, owed integer not null, use text, grade integer,
             reason blob, estimate blob, unique (target, sampled_at)) strict;
         create index results_owed on results (target, sampled_at) where owed;
-        create index results_by_grade on results (target, grade, sampled_at) where use = 'learned';
+        create index results_by_grade on results (target, grade, sampled_at, use);
         create table windows (result integer primary key, record blob not null) strict;
         create table events (id integer primary key, key text not null unique, cancels text,
             who text not null, at real not null, record blob not null) strict;

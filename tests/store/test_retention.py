@@ -4,6 +4,8 @@ import pytest
 from agent.config.storage import Storage
 from agent.config.values import Duration, Size
 from agent.records import Estimate, LabResult
+from agent.service.requests import CorrectResult
+from agent.store import retention
 from agent.store.blocks import block_of
 from agent.store.facts import Columns
 from agent.store.journal import Entry
@@ -69,3 +71,14 @@ def test_a_lowered_cap_gives_the_room_back_to_the_disk(store, tmp_path):
     live_a_day(store, 35)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 20 * 10**6
     assert len(days_of(store, binned=False)) > 10
+
+
+def test_under_a_cap_unused_windows_go_before_any_scan_and_can_be_cut_again(rig, monkeypatch):
+    rig.start().learn(6)
+    store = rig.service._gateway.store
+    monkeypatch.setattr(retention, "KEPT", 2)
+    monkeypatch.setattr(store.space, "over_cap", lambda: len(store.pairings.newest("lime", 99, 0)) > 4)
+    store.ran += 2 * DAY
+    rig.settle()
+    assert (len(store.pairings.newest("lime", 99, 0)), len(rig.stored().times)) == (4, 84)
+    assert rig.ask(CorrectResult(2, "tester", 1.3)).use == "learned"
