@@ -27,7 +27,7 @@ def pack_bundle(dataset: Dataset, steps: int, graph: bytes, network: str, predic
         raise InputError("The model gives no number for the newest window. Train it again, at a lower rate.")
     tolerance = _AGREEMENT * float(dataset.values.std()) + 1e-5 * abs(estimate)
     manifest = Manifest(
-        **structs.asdict(dataset.signature) | {"steps": steps},
+        **structs.asdict(structs.replace(dataset.signature, steps=steps)),
         gaps=dataset.gaps(),
         trained_from=float(dataset.sampled[0]),
         trained_until=float(max(dataset.sampled[-1], dataset.reported.max())),

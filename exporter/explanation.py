@@ -14,11 +14,12 @@ _WINDOWS = 64
 def attention(network: Network, windows: Array) -> Array:
     """(attention layers, steps): each bin's mean share, oldest first. A span's share is divided among its bins."""
     rows = slice(-1, None) if any(isinstance(layer, NewestStep) for layer in network.body) else slice(None)
+    serving = network.weights >= network.weights.max() * 1e-9
     shares: list[Array] = []
 
     def note(layer: nn.Module, given: tuple[Tensor]) -> None:
         assert isinstance(layer, Attention)
-        shares.append(layer.shares(*given)[:, :, rows].mean(dim=(0, 1, 2)).cpu().numpy())
+        shares.append(layer.shares(*given)[:, :, rows].cpu().numpy()[serving].mean(axis=(0, 1, 2)))
 
     hooks = [layer.register_forward_pre_hook(note) for layer in network.body.modules() if isinstance(layer, Attention)]
     network.predict(_some(windows))
@@ -33,9 +34,10 @@ def sensitivity(network: Network, windows: Array) -> Array:
     scaling = network.scaling
     inputs = torch.from_numpy(scaling.apply(_some(windows))[0]).requires_grad_()
     with torch.backends.cudnn.flags(enabled=False):  # its LSTM gives no slopes outside training
-        slopes = scaling.spread * torch.autograd.grad(network.output(inputs).sum(), inputs)[0].numpy()
+        estimates = torch.from_numpy(network.weights) @ network.outputs(inputs).double()
+        slopes = torch.autograd.grad(estimates.sum(), inputs)[0].numpy()
     if spans := scaling.spans:
-        slopes = spans.pooling.T @ (slopes * spans.relevance + spans.weights)
+        slopes = spans.pooling.T @ (slopes * spans.relevance + network.linear_share * spans.weights)
     sizes: Array = np.abs(slopes).mean(axis=0) * scaling.gain * windows.std(axis=(0, 1))
     return sizes.T
 

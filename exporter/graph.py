@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
@@ -45,10 +46,12 @@ def to_onnx(network: Network, steps: int) -> bytes:
     terms = []
     if spans := scaling.spans:
         features = graph.add("Clip", graph.add("MatMul", spans.pooling, inputs), -CLIP, CLIP)
-        terms.append(graph.add("MatMul", graph.add("Flatten", features), spans.weights.reshape(-1, 1)))
+        linear = network.linear_share * spans.weights.reshape(-1, 1)
+        terms.append(graph.add("MatMul", graph.add("Flatten", features), linear))
         inputs = graph.add("Mul", features, spans.relevance)
-    members = graph.add("Mean", *(_layer(graph, network.body, inputs, member) for member in range(network.members)))
-    terms.append(graph.add("Mul", members, scaling.spread))
+    for member, weight in enumerate(network.weights):
+        if weight or not terms:
+            terms.append(graph.add("Mul", _layer(graph, network.body, inputs, member), weight))
     graph.add("Add", graph.add("Sum", *terms), scaling.offset)
     graph.nodes[-1].output[0] = "estimate"
     single = onnx.TensorProto.FLOAT
@@ -97,7 +100,7 @@ def _convolutions(graph: _Graph, layers: Convolutions, hidden: str, member: int)
     hidden = graph.add("Unsqueeze", graph.add("Transpose", hidden, perm=[0, 2, 1]), row)
     for layer in layers:
         if isinstance(layer, CausalConvolution) and layer.bias is not None:
-            weight = layer.matrix()[member].unflatten(0, (layer.taps, -1)).permute(2, 1, 0)[:, :, None]
+            weight = torch.unflatten(layer.matrix()[member], 0, (layer.taps, -1)).permute(2, 1, 0)[:, :, None]
             pads = [0, (layer.taps - 1) * layer.dilation, 0, 0]
             hidden = graph.add("Conv", hidden, weight, layer.bias[member, 0], dilations=[1, layer.dilation], pads=pads)
         else:
@@ -107,7 +110,7 @@ def _convolutions(graph: _Graph, layers: Convolutions, hidden: str, member: int)
 
 def _lstm(graph: _Graph, lstm: nn.Module, hidden: str) -> str:
     inward, recurrent, *biases = (
-        weight.unflatten(0, (4, -1))[_GATES].flatten(0, 1)[None].detach().numpy() for weight in lstm.parameters()
+        torch.cat([weight.chunk(4)[gate] for gate in _GATES])[None].detach().numpy() for weight in lstm.parameters()
     )
     by_step = graph.add("Transpose", hidden, perm=[1, 0, 2])
     states = graph.add("LSTM", by_step, inward, recurrent, np.hstack(biases), hidden_size=recurrent.shape[2])

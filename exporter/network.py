@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -17,29 +17,64 @@ from exporter.recipe import BATCH, Recipe, Regimen, Size
 from exporter.scaling import Scaling, min_max, with_linear_path
 
 _CHUNK = 256
+_LINEAR_SHARES = (1.0, 0.5, 0.0)
 _ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Network:
+    """With a linear path, half the members learn what that leaves, and half learn the target without it.
+
+    The first kind wins where a plant is nearly linear. Elsewhere a linear fit misleads, and the second kind wins.
+    """
+
     scaling: Scaling
     body: nn.Sequential
     members: int
+    linear_share: float = 0.0  # of the estimate that comes from the first kind
+
+    @property
+    def choices(self) -> list["Network"]:
+        return [replace(self, linear_share=share) for share in (_LINEAR_SHARES if self.scaling.spans else [0.0])]
+
+    @property
+    def correcting(self) -> Array:
+        """(members,): which are of the first kind."""
+        return np.arange(self.members) < self.members // 2
+
+    @property
+    def spreads(self) -> Array:
+        """(members,): what one unit of each one's output is, in the target's units."""
+        spans = self.scaling.spans
+        return np.where(self.correcting, spans.left if spans else 0.0, self.scaling.spread)
+
+    @property
+    def weights(self) -> Array:
+        """(members,): of each one's output in the estimate."""
+        shares = np.where(self.correcting, self.linear_share, 1 - self.linear_share)
+        weights: Array = self.spreads * shares / shares.sum()
+        return weights
 
     def predict(self, windows: Array) -> Array:
         """(n,) of windows (n, steps, tags) with no gaps."""
-        return self.correct(*self.scaling.apply(windows))
+        return self.mix(*self.parts(windows))
 
-    def correct(self, inputs: Array, linear: Array) -> Array:
+    def parts(self, windows: Array) -> tuple[Array, Array]:
+        """The linear path's estimates (n,), and the members' outputs (members, n)."""
+        inputs, linear = self.scaling.apply(windows)
         with torch.inference_mode():
-            outputs = torch.cat([self.output(chunk) for chunk in torch.from_numpy(inputs).split(_CHUNK)])
-        estimates: Array = linear + self.scaling.spread * outputs.cpu().numpy().astype(float)
+            outputs = [self.outputs(chunk) for chunk in torch.split(torch.from_numpy(inputs), _CHUNK)]
+        return linear, torch.cat(outputs, dim=1).numpy()
+
+    def mix(self, linear: Array, outputs: Array) -> Array:
+        offset = self.scaling.offset
+        estimates: Array = offset + self.linear_share * (linear - offset) + self.weights @ outputs
         return estimates
 
-    def output(self, inputs: Tensor) -> Tensor:
+    def outputs(self, inputs: Tensor) -> Tensor:
         device = next(self.body.parameters()).device
         outputs: Tensor = self.body(inputs.to(device).expand(self.members, *inputs.shape))
-        return outputs.mean(dim=(0, 2))
+        return outputs[..., 0].cpu()
 
 
 @contextmanager
@@ -56,8 +91,8 @@ def seeded(seed: int) -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def epochs(windows: Array, values: Array, recipe: Recipe, size: Size, device: str) -> Iterator[tuple[Network, float]]:
-    """Endlessly: the one network, before training and then after each epoch, with its RMSE during that epoch."""
+def epochs(windows: Array, values: Array, recipe: Recipe, size: Size, device: str) -> Iterator[Network]:
+    """Endlessly: the one network, before training and then after each epoch."""
     scaling = (min_max if recipe.preset == "paper" else with_linear_path)(windows, values)
     inputs, linear = scaling.apply(windows)
     body = build_body(recipe.network, size, inputs.shape[1], inputs.shape[2]).to(device)
@@ -66,21 +101,18 @@ def epochs(windows: Array, values: Array, recipe: Recipe, size: Size, device: st
         for parameter in body[-1].parameters():
             nn.init.zeros_(parameter)
     network = Network(scaling, copy.deepcopy(body).eval(), size.members)
-    yield network, float(np.sqrt(np.mean((network.correct(inputs, linear) - values) ** 2)))
-    left = (values - linear) / (scaling.spread or 1)
+    spreads = np.where(network.spreads > 0, network.spreads, 1)
+    left = (values - np.where(network.correcting[:, None], linear, scaling.offset)) / spreads[:, None]
     examples, wanted = (torch.as_tensor(array, dtype=torch.float32, device=device) for array in (inputs, left))
     regimen = recipe.regimen
     descent = _Descent(body, network.body, regimen)
     while True:
-        squares = torch.zeros((), device=device)
-        orders = torch.stack([torch.randperm(len(values)) for _ in range(size.members)])
+        yield network
+        orders = torch.stack([torch.randperm(len(values)) for _ in range(size.members)]).to(device)
         for rows in orders.tensor_split(-(-len(values) // BATCH), dim=1):
             batch = examples[rows]
             batch = batch + regimen.noise * torch.randn_like(batch) if regimen.noise else batch
-            loss = nn.functional.mse_loss(body(batch)[..., 0], wanted[rows])
-            descent.step(loss)
-            squares += loss.detach() * rows.shape[1]
-        yield network, scaling.spread * float(squares / len(values)) ** 0.5
+            descent.step(nn.functional.mse_loss(body(batch)[..., 0], wanted.gather(1, rows)))
 
 
 class _Descent:

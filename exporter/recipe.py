@@ -80,7 +80,7 @@ class Recipe:
         if self.preset == "paper":
             return Size(*STRUCTURES[self.structure or 5], dense=64, dropout=0.1)
         if self.structure:
-            return Size(*STRUCTURES[self.structure], dense=64)
+            return Size(*STRUCTURES[self.structure], dense=64, members=2)
         if results < 150:
             return Size((8,), (3,), dense=8, members=4)
         return Size((16, 16), (3, 2), dense=16, members=4) if results < 3000 else Size((32, 32), (3, 3), 32, members=4)

@@ -35,9 +35,10 @@ def save_report(study: Study, place: Place) -> None:
 def score_rows(study: Study) -> list[list[Cell]]:
     """Under `COLUMNS`."""
     sizes: list[list[Cell]] = [[trial.weights, trial.stopped_at] for trial in study.ranked]
+    sizes += [[None, None], [None, None]]
     return [
         [score.name, score.served.mae, score.served.rmse, score.served.r2, score.alone.rmse, *size]
-        for score, size in zip(study.scores, [*sizes, [None, None], [None, None]], strict=True)
+        for score, size in zip(study.scores, sizes, strict=True)
     ]
 
 
@@ -78,8 +79,8 @@ def _curves(study: Study) -> Iterator[Section]:
             Series("kept", [stop], [trial.validation_curve[stop]], line=False, dots=True),
         ]
         note = f"Epoch {stop} was kept, after {number(trial.seconds[stop])} s." if stop else "Training did not help."
-        kind = "half" if len(study.trials) > 1 else "wide"
-        yield Section(f"Learning curves: {trial.recipe.name}", [charts.lines(series, "epoch", "RMSE")], note, kind)
+        heading, chart = f"Learning curves: {trial.recipe.name}", charts.lines(series, "epoch", "RMSE")
+        yield Section(heading, [chart], note, "half" if len(study.trials) > 1 else "wide")
 
 
 def _looks(study: Study) -> Iterator[Section]:

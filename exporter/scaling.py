@@ -16,16 +16,17 @@ _EDGES = (*EDGES, 270, 400, 600, 900, MAX_WINDOW)
 
 @dataclass(frozen=True)
 class Spans:
-    """The body sees means over spans that widen into the past, and learns only what a linear fit of them leaves."""
+    """The body sees means over spans that widen into the past, and a linear fit of them runs around it."""
 
     pooling: Array  # (spans, steps), oldest first
     weights: Array  # (spans, tags), into the target's units
     relevance: Array  # (spans, tags)
+    left: float  # the deviation of what the linear fit leaves
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """`estimate = offset + spread × body(inputs) + the linear path`, where inputs are `(window − centre) × gain`."""
+    """Inputs are `(window − centre) × gain`, and the target is `offset + spread × output`."""
 
     centre: Array  # (tags,) float32
     gain: Array
@@ -34,7 +35,7 @@ class Scaling:
     spans: Spans | None = None
 
     def apply(self, windows: Array) -> tuple[Array, Array]:
-        """The body's inputs, and the estimate that it is to correct."""
+        """The body's inputs, and the linear path's estimate, which is the offset where there is no such path."""
         scaled = (windows - self.centre) * self.gain
         if self.spans is None:
             return scaled, np.full(len(windows), self.offset)
@@ -56,9 +57,9 @@ def with_linear_path(windows: Array, values: Array) -> Scaling:
     features, standard = (means * gain).clip(-CLIP, CLIP), (values - values.mean()) / deviation
     linear = fit_linear(features, standard)
     left = standard - np.tensordot(features, linear.weights) - linear.bias
-    spans = Spans(pooling, (linear.weights * deviation).astype(np.float32), linear.relevance.astype(np.float32))
-    offset = float(values.mean()) + linear.bias * deviation
-    return Scaling(centre, gain, offset, max(float(left.std()), 1e-3) * deviation, spans)
+    weights, relevance = (linear.weights * deviation).astype(np.float32), linear.relevance.astype(np.float32)
+    spans = Spans(pooling, weights, relevance, max(float(left.std()), 1e-3) * deviation)
+    return Scaling(centre, gain, float(values.mean()) + linear.bias * deviation, deviation, spans)
 
 
 def _pooling(steps: int) -> Array:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, islice, product
+from typing import Any
 
 from agent.errors import InputError
 from exporter.dataset import Dataset
@@ -47,21 +48,18 @@ def sweep(
     if not (structures or rates or windows):
         structures, rates = list(STRUCTURES), RATES
         windows = [steps for steps in WINDOWS if not (dataset.gateway and dataset.misfits(steps))]
-    own = (recipe.structure, recipe.rate, recipe.window)
-    if grid:
-        settings = list(product(structures or [own[0]], rates or [own[1]], windows or [own[2]]))
-    else:
-        settings = [own, *((structure, own[1], own[2]) for structure in structures)]
-        settings += [(own[0], rate, own[2]) for rate in rates] + [(own[0], own[1], steps) for steps in windows]
-    recipes = [replace(recipe, structure=structure, rate=rate, window=steps) for structure, rate, steps in settings]
+    axes: dict[str, Sequence[Any]] = {"structure": structures, "rate": rates, "window": windows}
+    choices = [[(name, value) for value in values] for name, values in axes.items() if values]
+    changes = product(*choices) if grid else [(), *((change,) for change in chain(*choices))]
+    recipes = [replace(recipe, **dict(change)) for change in islice(changes, MAX_TRIALS + 1)]
+    if len(recipes) > MAX_TRIALS:
+        raise InputError(f"That is over the limit of {MAX_TRIALS:,} trials. Give fewer values.")
     # A value that the preset would choose anyway is the same trial.
     distinct = {(one.size(len(dataset)), one.regimen, dataset.steps_for(one)): one for one in reversed(recipes)}
     return _study(dataset, [one for one in dict.fromkeys(recipes) if one in distinct.values()], workers, progress)
 
 
 def _study(dataset: Dataset, recipes: Sequence[Recipe], workers: Workers | None, progress: Progress) -> Study:
-    if len(recipes) > MAX_TRIALS:
-        raise InputError(f"That is {len(recipes):,} trials, and the limit is {MAX_TRIALS:,}. Give fewer values.")
     _check(dataset, recipes)
     workers = workers or Workers()
     return Study(dataset, run_trials(dataset, recipes, workers, progress), workers.gpu)

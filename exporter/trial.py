@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from agent.engine.networks import lab_bias as lab_bias
+from agent.engine.networks import lab_bias
 from agent.errors import InputError
 from agent.records import Array
 from exporter.dataset import Dataset
@@ -60,6 +60,7 @@ class Trial(Struct, frozen=True):
     seconds: Array  # of CPU time, since the trial began
     stopped_at: int  # the epoch that was best on validation
     final_epochs: int  # the epoch that was best on validation and test together, which the bundle is trained for
+    final_share: float  # the linear path's, that was best at that epoch
     estimates: Array  # of the validation and test results, at `stopped_at`
     attention: Array  # (layers, steps): each bin's share, oldest first
     sensitivity: Array  # (tags, steps): how far the estimate moves with each bin of each tag

@@ -41,7 +41,7 @@ def microseconds(runs):
 def main():
     dataset, recipe = kiln_dataset(days=6, seed=1), Recipe(preset="paper")
     windows = dataset.filled(50)[..., :7].copy()
-    *_, (network, _) = islice(epochs(windows, dataset.values, recipe, recipe.size(len(dataset)), "cpu"), 6)
+    *_, network = islice(epochs(windows, dataset.values, recipe, recipe.size(len(dataset)), "cpu"), 6)
     runner, peer, bare = Runner(to_onnx(network, 50)), Published(network), folded(Published(network))
     one = torch.from_numpy(windows[:1])
     with torch.inference_mode():

@@ -19,8 +19,8 @@ def trained(dataset, recipe, steps):
     """Briefly, but at a rate that takes every weight away from its start."""
     windows, values = dataset.filled(steps)[:64], dataset.values[:64]
     with seeded(0):
-        *_, (network, _) = islice(epochs(windows, values, recipe, recipe.size(400), "cpu"), 5)
-    return network, dataset.filled(steps)[-20:]
+        *_, network = islice(epochs(windows, values, recipe, recipe.size(400), "cpu"), 5)
+    return network.choices[len(network.choices) // 2], dataset.filled(steps)[-20:]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -29,7 +29,7 @@ def test_onnx_agrees_with_pytorch(dataset, name, preset):
     network, windows = trained(dataset, Recipe(name, preset, rate=0.02 if preset == "tuned" else 0.002), 14)
     graph, expected = to_onnx(network, 14), network.predict(windows)
     inspect_graph(graph)
-    assert (expected - network.scaling.apply(windows)[1]).std() > 1e-4
+    assert network.parts(windows)[1].std(axis=1).min() > 1e-5
     np.testing.assert_allclose(Runner(graph).estimates(windows), expected, atol=1e-5, rtol=0)
 
 

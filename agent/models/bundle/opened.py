@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agent.config.settings import Config
-from agent.errors import InputError
+from agent.errors import InputError, printable
 from agent.models.bundle.archive import Refusal, read_archive
 from agent.models.bundle.manifest import Manifest, bins_in_step
 from agent.models.bundle.runner import Runner
@@ -37,8 +37,7 @@ class Bundle:
                 _try_in_child(content)
             return cls(content)
         except Refusal as refusal:
-            reason = "".join(letter if letter.isprintable() else " " for letter in str(refusal))
-            raise InputError(f"{name}: {reason}.") from None
+            raise InputError(f"{name}: {printable(refusal)}.") from None
 
     def misfits(self, target_name: str, config: Config) -> list[str]:
         return self.manifest.misfits(target_name, config)
