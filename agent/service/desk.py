@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 from agent.config import Config
+from agent.engine.advice_records import Advice
 from agent.records import LabResult
 from agent.reports.overview import Overview, PageState
 from agent.service import requests
@@ -26,16 +27,22 @@ class Desk:
         await self._ask(lambda service: service.keep("page", state))
 
     async def add(self, result: LabResult, who: str) -> LabRow:
-        return await self._change(requests.AddResult(result, who))
+        return await self._handle(requests.AddResult(result, who))
 
     async def correct(
         self, id: int, value: float, qualifier: Qualifier, sampled_at: float | None, comment: str, who: str
     ) -> LabRow:
-        return await self._change(requests.CorrectResult(id, who, value, qualifier, sampled_at, comment))
+        return await self._handle(requests.CorrectResult(id, who, value, qualifier, sampled_at, comment))
 
     async def mark(self, id: int, state: Literal["accepted", "withdrawn"], comment: str, who: str) -> LabRow:
-        return await self._change(requests.MarkResult(id, state, who, comment))
+        return await self._handle(requests.MarkResult(id, state, who, comment))
 
-    async def _change(self, request: requests.Request[LabRow]) -> LabRow:
-        row: LabRow = await self._ask(lambda service: service.handle(request))
-        return row
+    async def what_if(self, target: str, settings: dict[str, float]) -> Advice:
+        return await self._handle(requests.WhatIf(target, settings))
+
+    async def advise(self, target: str) -> Advice:
+        return await self._handle(requests.Advise(target))
+
+    async def _handle(self, request: requests.Request[requests.Reply]) -> requests.Reply:
+        reply: requests.Reply = await self._ask(lambda service: service.handle(request))
+        return reply

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent.errors import PlantgateError
-from agent.service import events, imports, lab, models, pairing, requests
+from agent.service import advice, events, imports, lab, models, pairing, requests
 from agent.service.gateway import Gateway
 from agent.service.requests import Reply, Request
 
@@ -31,6 +31,8 @@ _HANDLERS: dict[type, Callable[[Gateway, Any], Any]] = {
     requests.InstallBundle: models.install,
     requests.PromoteBundle: models.promote,
     requests.RollBackBundle: models.roll_back,
+    requests.WhatIf: advice.what_if,
+    requests.Advise: advice.advise,
 }
 
 

@@ -4,6 +4,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from agent.engine.advice_records import Advice
 from agent.records import Event, LabResult
 from agent.store.facts import Block, EventRow, ImportRow, InstalledBundle, LabRow
 
@@ -116,6 +117,17 @@ class RollBackBundle(Request[InstalledBundle | None], frozen=True):
 
     target: str
     who: str
+
+
+class WhatIf(Request[Advice], frozen=True):
+    changes: ClassVar[bool] = False
+    target: str
+    settings: dict[str, float]
+
+
+class Advise(Request[Advice], frozen=True):
+    changes: ClassVar[bool] = False
+    target: str
 
 
 class Reload(Request[str], frozen=True):

@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol
 
+from agent.engine.advice_records import Advice
 from agent.records import LabResult
 from agent.reports.overview import Overview, PageState
 from agent.store.facts import LabRow
@@ -22,3 +23,7 @@ class Desk(Protocol):
     ) -> LabRow: ...
 
     async def mark(self, id: int, state: Literal["accepted", "withdrawn"], comment: str, who: str) -> LabRow: ...
+
+    async def what_if(self, target: str, settings: dict[str, float]) -> Advice: ...
+
+    async def advise(self, target: str) -> Advice: ...

@@ -17,6 +17,7 @@ from agent.web.entry import LabEntry
 from agent.web.gate import Gate
 from agent.web.listening import listen
 from agent.web.logins import Logins
+from agent.web.questions import Questions
 from agent.web.readouts import Readouts
 from agent.web.shared import SharedWork
 from agent.web.users import Users
@@ -91,4 +92,5 @@ def _application(config: Config, desk: Desk, shared: SharedWork) -> web.Applicat
     application.add_routes([web.post("/login", gate.log_in), web.post("/logout", gate.log_out)])
     application.add_routes(Readouts(config, desk, gate, shared).routes())
     application.add_routes(LabEntry(config, desk, gate, shared).routes())
+    application.add_routes(Questions(config, desk, shared).routes())
     return application

@@ -11,6 +11,7 @@ import tomli_w
 from msgspec.structs import replace
 
 from agent.config import load_config
+from agent.daemon import control
 from agent.daemon.service_thread import service_thread
 from agent.engine.jobs import run_job
 from agent.models.contract import Budget
@@ -111,6 +112,14 @@ class Gateway:
         context = serving(config, Desk(config, self._service.ask))
         self.page = self._run(self._page_stack.enter_async_context(context))
         self.ask(commit)
+
+    def answer_commands(self):
+        """As the daemon does, on its socket."""
+
+        async def answer(request):
+            return await self._service.ask(lambda service: service.handle(request))
+
+        self._run(self._stack.enter_async_context(control.listening(self.config.plant.data_dir, answer)))
 
     def stop_serving(self):
         self._run(self._page_stack.aclose())

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from agent.records import LabResult
-from agent.service.requests import AddResult
+from agent.reports.advice import conclusion
+from agent.service.requests import AddResult, Advise
 from agent.store.reader import Reader
 from tests.needs import missing, program
 from tests.web.gateway import BIN, MARKUP, NOW, PASSWORD, TAGS, USER, commit, kiln_at, play, running
@@ -131,3 +132,17 @@ def test_a_page_that_others_can_reach_begins_with_a_login(page, history, tmp_pat
         expect(page.locator("#estimate")).to_be_visible()
         page.get_by_role("button", name="Log out").click()
         expect(page.locator("main")).to_have_count(0)
+
+
+def test_what_if_and_advice_need_no_login_and_do_not_stay(page, gateway):
+    page.clock.install()
+    page.goto(gateway.page.url)
+    page.get_by_role("button", name="Advise").click()
+    advice = gateway.ask(lambda service: service.handle(Advise("free_lime")))
+    expect(page.locator("#advise output")).to_contain_text(conclusion(advice) or advice.reasons[0].text)
+    for typed, said in (("12,5", "to 12.5, free_lime would settle near"), ("3", "not run like"), ("x", "not a plain")):
+        page.get_by_label("kiln_coal").fill(typed)
+        page.get_by_role("button", name="What if").click()
+        expect(page.locator("#whatif output")).to_contain_text(said)
+    page.clock.fast_forward(301_000)
+    expect(page.locator("#advise output")).to_be_empty()

@@ -5,11 +5,14 @@ import re
 import subprocess
 import sys
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from agent.engine.advice_records import Advice
 from agent.reports.terminal import screen, sparkline
+from agent.service.requests import Advise
 from agent.service.status import read_status
 from tests.needs import plantgate
 from tests.web.gateway import BIN, MARKUP, NOW, running, write_config
@@ -91,3 +94,17 @@ def test_doing_no_better_than_the_last_lab_result_is_said_plainly(gateway):
 
 def test_the_sparkline_shows_shape_and_gaps():
     assert (sparkline([None, 0, 7, None, 3]), sparkline([2, 2]), sparkline([None])) == ("▁█ ▄", "▁▁", "")
+
+
+def test_the_commands_answer_while_the_daemon_runs(gateway, tmp_path):
+    def run(*arguments):
+        return plantgate(*arguments, "--config", tmp_path / "plantgate.toml")
+
+    assert (run("advise").returncode, "No daemon is running" in run("whatif", "feed=1").stderr) == (1, True)
+    gateway.answer_commands()
+    assert run("status").returncode == 0
+    assert "kiln_coal from" in run("whatif", "kiln_coal=12.5").stdout
+    advice = gateway.ask(lambda service: service.handle(Advise("free_lime")))
+    assert msgspec.json.decode(run("advise", "--json").stdout, type=Advice) == advice
+    statuses = {"kiln_coal=3": 1, "kiln_coal=x": 2, "kiln_coal=nan": 2, "12": 2, "nothing=1": 2}
+    assert {setting: run("whatif", setting).returncode for setting in statuses} == statuses

@@ -3,6 +3,7 @@
 
 const EVERY = 2000;
 const LOST_AFTER = 7000;
+const ADVICE_LASTS = 300000;
 const find = (selector) => document.querySelector(selector);
 const drawn = {};
 let heard = Date.now();
@@ -75,6 +76,8 @@ async function send(path, body, form) {
   if (reply.html) {
     output.className = "answered";
     output.innerHTML = reply.html;
+    clearTimeout(output.expiry);
+    output.expiry = setTimeout(() => say(output, ""), ADVICE_LASTS);
     return;
   }
   if (!find("main")) return location.reload();
@@ -101,7 +104,12 @@ function act(action, { result, value, title }) {
 
 addEventListener("submit", (event) => {
   event.preventDefault();
-  send(event.target.dataset.to, Object.fromEntries(new FormData(event.target)), event.target);
+  const form = event.target;
+  const body = Object.fromEntries(new FormData(form));
+  const tags = [...form.querySelectorAll("[data-tag]")].filter((field) => field.value.trim());
+  const named = (field) => field.dataset.tag || form.querySelector("select").value;
+  if (form.id === "whatif") body.settings = Object.fromEntries(tags.map((field) => [named(field), field.value]));
+  send(form.dataset.to, body, form);
 });
 
 addEventListener("click", (event) => {

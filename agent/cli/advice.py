@@ -1,0 +1,69 @@
+"""`plantgate whatif` and `plantgate advise`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agent.cli.options import config_option, json_option, print_json
+from agent.errors import printable
+
+if TYPE_CHECKING:
+    from agent.engine.advice_records import Advice
+
+_target_option = click.option("--target", help="Which target, if there are several.")
+
+
+@click.command()
+@click.argument("settings", nargs=-1, required=True, metavar="TAG=VALUE...")
+@_target_option
+@config_option
+@json_option
+def whatif(settings: tuple[str, ...], target: str | None, config_path: Path, as_json: bool) -> None:
+    """Say where the target would settle if these tags were held at these values."""
+    from agent.config import load_config
+    from agent.service.checks import only_target
+    from agent.service.client import ask_daemon
+    from agent.service.requests import WhatIf
+
+    pairs = [setting.rpartition("=") for setting in settings]
+    if not all(tag for tag, _, _ in pairs) or len({tag for tag, _, _ in pairs}) < len(pairs):
+        raise click.UsageError("Name each tag once, as TAG=VALUE: for example kiln_coal=12.5.")
+    values = {tag: click.FLOAT(value) for tag, _, value in pairs}
+    config = load_config(config_path)
+    _show(ask_daemon(config.plant.data_dir, WhatIf(only_target(config, target), values)), as_json)
+
+
+@click.command()
+@_target_option
+@config_option
+@json_option
+def advise(target: str | None, config_path: Path, as_json: bool) -> None:
+    """Find the cheapest settings that meet the specification. Nothing is written to the plant."""
+    from agent.config import load_config
+    from agent.service.checks import only_target
+    from agent.service.client import ask_daemon
+    from agent.service.requests import Advise
+
+    config = load_config(config_path)
+    _show(ask_daemon(config.plant.data_dir, Advise(only_target(config, target))), as_json)
+
+
+def _show(advice: "Advice", as_json: bool) -> None:
+    if as_json:
+        print_json(advice)
+    else:
+        _print_words(advice)
+    sys.exit(0 if advice.proposed else 1)
+
+
+def _print_words(advice: "Advice") -> None:
+    from agent.reports.advice import aside, comparison, conclusion
+
+    lines = [*filter(None, [conclusion(advice)]), *(reason.text for reason in advice.reasons)]
+    if advice.proposed:
+        header, rows = comparison(advice)
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in (header, *rows)), "", aside(advice)]
+    click.echo("\n".join(map(printable, lines)).rstrip())

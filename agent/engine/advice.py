@@ -1,0 +1,93 @@
+"""What-if and advice. Both only look: nothing here reaches the plant, or changes what the engine has learned."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from agent.engine.advice_question import Question, Unanswerable, advice_reason
+from agent.engine.advice_records import Advice
+from agent.engine.advice_search import trade_off
+from agent.engine.engine import Engine
+from agent.errors import InputError
+from agent.records import Array
+
+MOST_SETTINGS = 12
+RISK = 0.1  # the chance of being out of specification at which settings still count as meeting it
+_SHOWN_UP_TO, _SHOWN = 0.5, 6
+_SURE = 2.0  # standard errors
+_WORTHWHILE = 0.02  # less chance of being out of specification
+
+
+def what_if(engine: Engine, name: str, settings: Mapping[str, float]) -> Advice:
+    target = engine.estimators[name].target
+    if unknown := [tag for tag in settings if tag not in target.inputs]:
+        raise InputError(f"{unknown[0]!r} is not an input of {name}. Its inputs are {', '.join(target.inputs)}.")
+    if not 1 <= len(settings) <= MOST_SETTINGS or not np.isfinite(list(settings.values())).all():
+        raise InputError(f"Give a number for from 1 to {MOST_SETTINGS} tags.")
+    try:
+        question = Question(engine, name, list(dict.fromkeys((*target.adjustable, *settings))))
+    except Unanswerable as why:
+        return Advice(name, target.units, why.args)
+    prospect, named = question.prospect, np.isin(question.tags, list(settings))
+    wanted = np.array([settings.get(tag, now) for tag, now in zip(question.tags, prospect.present, strict=True)])
+    if disagreeing := question.about("data_disagrees", named & (question.signs * question.sureness < -_SURE)):
+        return question.answer(*disagreeing)
+    low, high = prospect.ranges()
+    if ((wanted < low) | (high < wanted)).any() or not prospect.covered(wanted[None])[0]:
+        spans = ", ".join(f"{question.tags[at]} {low[at]:.4g} to {high[at]:.4g}" for at in np.flatnonzero(named))
+        return question.answer(
+            advice_reason("outside_data", f"{spans}, and not in every combination with the other tags")
+        )
+    unclear = question.about("effect_unclear", named & (np.abs(question.sureness) < _SURE))
+    return question.answer(*unclear, proposed=question.option(wanted))
+
+
+def advise(engine: Engine, name: str) -> Advice:
+    target = engine.estimators[name].target
+    if not 1 <= len(target.adjustable) <= MOST_SETTINGS:
+        raise InputError(f"Advice needs from 1 to {MOST_SETTINGS} tables such as [targets.{name}.adjustable.TAG].")
+    try:
+        question = Question(engine, name, list(target.adjustable))
+    except Unanswerable as why:
+        return Advice(name, target.units, why.args)
+    if question.estimate.spec == (None, None):
+        raise InputError(f"Advice needs a specification to meet. Set targets.{name}.spec.")
+    agreement = question.signs * question.sureness
+    if disagreeing := question.about("data_disagrees", agreement < -_SURE):
+        return question.answer(*disagreeing)
+    unclear = question.about("effect_unclear", agreement < _SURE)
+    if (agreement < _SURE).all():
+        return question.answer(*unclear)
+    results = (pairing for pairing in reversed(engine.estimators[name].learner.ledger.pairings))
+    last = next(pairing.result.value for pairing in results if pairing.use in ("learned", "held"))
+    front, risks = _search(question, agreement >= _SURE, last)
+    meeting = np.flatnonzero(risks <= RISK)
+    chosen = meeting[0] if len(meeting) else np.flatnonzero(risks <= risks[-1] + _WORTHWHILE)[0]
+    # Beyond these, a row is either a gamble or pays for safety that cannot be measured.
+    useful = np.flatnonzero((risks <= _SHOWN_UP_TO) & (risks >= risks[-1] + _WORTHWHILE / 4))
+    shown = sorted({chosen, *useful[np.linspace(0, len(useful) - 1, min(_SHOWN, len(useful))).astype(int)]})
+    reasons = (*(() if len(meeting) else (advice_reason("out_of_reach"),)), *unclear)
+    options = [question.option(front[at]) for at in shown]
+    return question.answer(*reasons, proposed=question.option(front[chosen]), options=options)
+
+
+def _search(question: Question, movable: Array, last_result: float) -> tuple[Array, Array]:
+    """While anything says that the target may be beyond a limit, no setting may push it further that way."""
+    prospect, said, tags = question.prospect, question.estimate, list(question.target.adjustable.values())
+    present, (floor, ceiling) = prospect.present, said.spec
+    unchanged, omens = prospect.at(present[None]), [last_result, said.lower or 0.0, said.upper or 0.0]
+    too_high = ceiling is not None and (max(omens) > ceiling or unchanged.above[0] > RISK)
+    too_low = floor is not None and (min(omens) < floor or unchanged.below[0] > RISK)
+    if too_high and too_low:  # the interval is wide, or the plant is swinging: go by the greater danger
+        too_high = unchanged.above[0] > unchanged.below[0] or max(last_result, said.value or 0.0) > (ceiling or 0.0)
+        too_low = not too_high
+    barred = question.signs * (1 if too_high else -1 if too_low else 0)
+    limits, (low, high) = np.array([tag.limits for tag in tags]).T, prospect.ranges()
+    low = np.maximum(np.maximum(low, limits[0]), np.where(movable & (barred >= 0), -np.inf, present))
+    high = np.minimum(np.minimum(high, limits[1]), np.where(movable & (barred <= 0), np.inf, present))
+
+    def risk(rows: Array) -> Array:
+        settled = prospect.at(rows)
+        return np.where(prospect.covered(rows), settled.below + settled.above, np.inf)
+
+    return trade_off(tags, present, low, high, risk)
