@@ -58,15 +58,15 @@ def design(
     examples = _in_order(examples[-MOST:])
     if previous and previous.features.shape != examples.inputs.windows.shape[1:]:
         previous = None
-    searched = examples[: len(examples) - len(examples) // 5]
-    features, gain, shrinkage, share = _method(searched, relevance, preset)
-    points, cut = features.of(examples.inputs.windows), len(searched)
-    problem = Problem(points[:cut], searched.values, searched.inputs.regimes, gain, shrinkage, share)
-    seen_until = max(float(searched.inputs.times[-1]), previous.seen_until if previous else -np.inf)
+    older = searched(examples)
+    features, gain, shrinkage, share = _method(older, relevance, preset)
+    points, cut = features.of(examples.inputs.windows), len(older)
+    problem = Problem(points[:cut], older.values, older.inputs.regimes, gain, shrinkage, share)
+    seen_until = max(float(older.inputs.times[-1]), previous.seen_until if previous else -np.inf)
     unseen = max(cut, int(np.searchsorted(examples.inputs.times, previous.seen_until, "right")) if previous else 0)
     last_front, to_beat = [], None
     if previous:
-        last_front = _carry_over(previous.networks, previous.features.of(searched.inputs.windows), points[:cut])
+        last_front = _carry_over(previous.networks, previous.features.of(older.inputs.windows), points[:cut])
         to_beat = _error_from(unseen, previous.serving, previous.serving.features.of(examples.inputs.windows), examples)
     chosen = None
     for number, front in search(problem, last_front, budget, np.random.default_rng(seed)):
@@ -89,16 +89,21 @@ def design(
         )
 
 
+def searched(examples: Examples) -> Examples:
+    """All but the newest fifth, which is kept to judge by."""
+    return examples[: len(examples) - len(examples) // 5]
+
+
 def _in_order(examples: Examples) -> Examples:
     times = examples.inputs.times
     return examples[np.argsort(times, kind="stable")] if (np.diff(times) < 0).any() else examples
 
 
-def _method(searched: Examples, relevance: Array | None, preset: str) -> tuple[Features, float | None, float, float]:
+def _method(older: Examples, relevance: Array | None, preset: str) -> tuple[Features, float | None, float, float]:
     """The features, the bias's gain, the shrinkage, and the share of the results that networks are fitted to."""
     if preset == "paper":
-        return paper_features(searched), None, 0.0, 1.0
-    fitted = searched[: round(FITTED_SHARE * len(searched))]
+        return paper_features(older), None, 0.0, 1.0
+    fitted = older[: round(FITTED_SHARE * len(older))]
     return *relevant_features(fitted, relevance), SHRINKAGE, FITTED_SHARE
 
 

@@ -1,0 +1,40 @@
+"""A design's front, error against size: as a table, a picture and a few lines."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from agent.models.rbf.designer import Design
+from agent.reports import charts
+from agent.reports.wording import counted, number
+from agent.tables.writing import write_csv
+
+
+class Found(NamedTuple):
+    design: Design
+    results: int
+    stalled: bool
+
+
+def write_front(design: Design, folder: Path) -> tuple[Path, Path]:
+    table, picture = folder / "front.csv", folder / "front.svg"
+    write_csv(table, ["neurons", "nrmse"], design.front)
+    sizes, errors = zip(*design.front, strict=True)
+    chosen = design.candidate_neurons
+    series = [
+        charts.Series("the best network of each size", sizes, errors, dots=True),
+        charts.Series("chosen", [chosen], [dict(design.front)[chosen]], line=False, dots=True),
+    ]
+    picture.write_text(charts.lines(series, "neurons", "NRMSE", height=320).picture(), encoding="utf-8")
+    return table, picture
+
+
+def front_lines(found: Found) -> list[str]:
+    design, chosen = found.design, found.design.candidate_neurons
+    ending = "until the front stalled" if found.stalled else "until the budget ran out"
+    return [
+        f"{counted(design.generations, 'generation')} on {counted(found.results, 'lab result')}, {ending}.",
+        "neurons  NRMSE",
+        *(f"{size:7}  {number(error)}{'  chosen' * (size == chosen)}" for size, error in design.front),
+        f"On the newest {design.judges:,} results, which the search never saw, the chosen network's NRMSE is "
+        f"{number(design.candidate_error)}.",
+    ]
