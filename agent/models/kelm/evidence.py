@@ -3,7 +3,6 @@
 import numpy as np
 from msgspec import structs
 from scipy.linalg import blas, lapack
-from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from agent.models.contract import Budget, Examples
 from agent.models.kelm.kernel import DOUBT, REGIME, TIME, Pairs, Terms
@@ -106,7 +105,9 @@ def most_likely(prior: Prior, examples: Examples, previous: Recipe | None, budge
 
 
 def _climbed(prior: Prior, examples: Examples, start: Recipe, budget: Budget) -> Recipe:
-    def stop_in_time(intermediate_result: OptimizeResult) -> None:
+    from scipy.optimize import Bounds, minimize  # 20 MB that only the worker needs
+
+    def stop_in_time(intermediate_result: object) -> None:
         if budget.spent():
             raise StopIteration
 

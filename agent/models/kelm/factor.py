@@ -15,8 +15,8 @@ class Factor:
     _packed: Array
 
     def __init__(self, matrix: Array) -> None:
-        """Factorise a positive definite matrix, from its lower triangle."""
-        upper, failed = lapack.dpotrf(matrix.T, clean=False)
+        """Factorise a positive definite matrix, from its lower triangle, which is overwritten."""
+        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
         if failed:
             raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
         self._keep(upper)
@@ -39,11 +39,11 @@ class Factor:
         solved: Array = blas.dtrsm(1, self._unpacked(), columns, trans_a=1, diag=1) / np.sqrt(self.pivots)[:, None]
         return solved
 
-    def inverse(self) -> Array:
-        upper = self._unpacked()
+    def inverse_diagonal(self) -> Array:
+        upper = lapack.dtrtri(self._unpacked(), unitdiag=True, overwrite_c=True)[0]
         np.fill_diagonal(upper, 1.0)
-        half: Array = np.triu(lapack.dpotri(upper * np.sqrt(self.pivots)[:, None], overwrite_c=True)[0])
-        return half + np.triu(half, 1).T
+        diagonal: Array = np.square(upper, out=upper) @ (1 / self.pivots)
+        return diagonal
 
     def append(self, forwarded: Array, pivot: float) -> None:
         """Add a row (equation 21). With its old columns e, `forwarded` is L⁻¹ e and `pivot` is eₙₙ − eᵀ E⁻¹ e."""
@@ -58,8 +58,8 @@ class Factor:
         """Drop the first rows and columns. With E = RᵀR, what remains is R₂₂ᵀR₂₂ + R₁₂ᵀR₁₂: one triangular QR."""
         upper = self._unpacked()
         np.fill_diagonal(upper, 1.0)
-        roots = np.sqrt(self.pivots)[:, None]
-        kept, dropped = upper[count:, count:] * roots[count:], upper[:count, count:] * roots[:count]
+        upper *= np.sqrt(self.pivots)[:, None]
+        kept, dropped = upper[count:, count:], upper[:count, count:]
         block = min(_QR_BLOCK, len(kept))
         self._keep(lapack.dtpqrt(0, block, kept, dropped, overwrite_a=True, overwrite_b=True)[0])
 

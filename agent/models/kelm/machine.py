@@ -9,7 +9,7 @@ from agent.models.kelm.wild import added_noises
 from agent.records import Array
 
 Kernel = Callable[[Array, Array], Array]  # points (n, width) and (m, width), to (n, m)
-_BLOCK = 64  # rows of the kernel matrix worked out at once, so that the temporaries stay in the cache
+_BLOCK = 32  # rows of the kernel matrix worked out at once, so that the temporaries stay in the cache
 
 
 class Machine:
@@ -21,16 +21,10 @@ class Machine:
         """`noises` is 1/γ for each sample. A lone value past `wild` deviations counts less the further it is."""
         self._kernel, self._memory, self._wild = kernel, memory, wild
         self.points, self.values = np.array(points[-memory:], order="F"), values[-memory:].astype(np.float64)
-        matrix = np.zeros((len(self.values), len(self.values)))
-        for start in range(0, len(matrix), _BLOCK):
-            end = start + _BLOCK
-            matrix[start:end, :end] = kernel(self.points[start:end], self.points[:end])
-        matrix[np.diag_indices_from(matrix)] += noises[-memory:]
-        self.factor = Factor(matrix)
+        self.factor = self._factorised(noises[-memory:])
         added = added_noises(self.factor, self.values, wild)
         if added.any():
-            matrix[np.diag_indices_from(matrix)] += added
-            self.factor = Factor(matrix)
+            self.factor = self._factorised(noises[-memory:] + added)
         self.doubted = added > 0  # of the samples given here
         self._surprises = self.factor.forward(self.values)  # the paper's m: each value less what those before it said
         self._added = float(added[-1])  # to the newest sample's noise
@@ -59,6 +53,14 @@ class Machine:
         """The means, and by how much the samples lessen each point's prior variance: kᵀ E⁻¹ k."""
         rows = self._kernel(points, self.points)
         return rows @ self.weights, np.array([self.factor.forward(row) ** 2 @ (1 / self.factor.pivots) for row in rows])
+
+    def _factorised(self, noises: Array) -> Factor:
+        matrix = np.zeros((len(noises), len(noises)))
+        for start in range(0, len(matrix), _BLOCK):
+            end = start + _BLOCK
+            matrix[start:end, :end] = self._kernel(self.points[start:end], self.points[:end])
+        matrix[np.diag_indices_from(matrix)] += noises
+        return Factor(matrix)
 
     def _append(self, point: Array, value: float, noise: float) -> None:
         grown = np.empty((len(self.points) + 1, len(point)), order="F")

@@ -1,7 +1,6 @@
 """COS-MKELM as published: fixed kernels on each tag's newest value, scaled to [0, 1]."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from agent.models.contract import Examples, Inputs, Prediction
 from agent.models.kelm.machine import Machine
@@ -13,6 +12,8 @@ MEMORY = 2000
 
 def paper_kernel(left: Array, right: Array) -> Array:
     """Equation 14, with λ₁ = 10, λ₂ = 2.5, C = 60, σ′ = 2.5 and σ = 8."""
+    from scipy.spatial.distance import cdist  # megabytes that only this preset needs
+
     squares = cdist(left, right, "sqeuclidean")
     shifted = left @ right.T + 60
     polynomial = shifted * shifted * shifted

@@ -16,18 +16,20 @@ def added_noises(factor: Factor, values: Array, wild: float) -> Array:
     added, surprises = np.zeros(len(values)), factor.forward(values)
     if (surprises**2 <= wild**2 * factor.pivots).all():
         return added
-    inverse, weights, lone = factor.inverse(), factor.backward(surprises), np.ones(len(values), bool)
+    diagonal, weights, lone = factor.inverse_diagonal(), factor.backward(surprises), np.ones(len(values), bool)
+    removed: list[Array] = []  # E⁻¹ has since lost u uᵀ for each u
     for _ in range(1 + int(_MOST * len(values))):
-        squares = lone * weights**2 / inverse.diagonal()
+        squares = np.divide(weights**2, diagonal, out=np.zeros(len(values)), where=lone)
         worst = int(squares.argmax())
         if squares[worst] <= wild**2:
             break
-        column = inverse[worst].copy()
-        added[worst] = (squares[worst] / wild**2 - 1) / column[worst]
+        added[worst] = (squares[worst] / wild**2 - 1) / diagonal[worst]
         # A wild value makes its neighbours look wild too, so its pull goes before the next is judged.
-        share = column / (column[worst] + 1 / added[worst])
-        weights -= share * weights[worst]
-        inverse -= np.outer(share, column)
+        column = factor.backward(factor.forward(np.eye(1, len(values), worst)[0]))
+        column -= sum(earlier * earlier[worst] for earlier in removed)
+        size = column[worst] + 1 / added[worst]
+        weights -= column * weights[worst] / size
+        diagonal -= column**2 / size
+        removed.append(column / np.sqrt(size))
         lone[max(worst - 1, 0) : worst + 2] = False
-        inverse[worst, worst] = column[worst]  # never read again, but it must stay above zero
     return added

@@ -77,3 +77,12 @@ def test_a_lone_wild_value_teaches_next_to_nothing(first):
 def test_two_wild_values_in_a_row_on_one_side_count_in_full(first):
     assert level_machine([0] * 9 + [1000] * 11, first) == pytest.approx(550, rel=1e-4)
     assert level_machine([0] * 9 + [1000, -1000] + [0] * 9, first) == pytest.approx(0, abs=0.01)
+
+
+def test_each_of_several_wild_values_is_found_and_none_of_their_neighbours():
+    points = np.linspace(0, 10, 100)[:, None]
+    values = np.sin(points[:, 0])
+    values[[0, 30, 33, 99]] += [5, 300, -8, 2]
+    machine = Machine(gaussian, points, values, np.full(100, 1e-3), 100, wild=6)
+    assert list(np.flatnonzero(machine.doubted)) == [0, 30, 33, 99]
+    assert machine.predict(points) == pytest.approx(np.sin(points[:, 0]), abs=0.1)
