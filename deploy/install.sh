@@ -116,7 +116,7 @@ unpack() {
         PIP_CONFIG_FILE=/dev/null "$1/bin/python" -I "$kit/pip.whl/pip" --isolated install --quiet --no-index --no-cache-dir \
             --disable-pip-version-check --find-links "$kit/wheels" --require-hashes -r "$kit/requirements.txt" &&
         cp -R "$kit/docs" "$kit/install.sh" "$kit/plantgate.service" "$1" &&
-        "$1/bin/python" -I -c 'import agent.daemon.process, agent.models.bundle.runner, asyncua, pymodbus' &&
+        "$1/bin/python" -I -c 'import agent.daemon.daemon, asyncua, pymodbus' &&
         sync -f "$1"
 }
 

@@ -1,17 +1,18 @@
-"""The daemon as a process: its signals and its log."""
+"""The daemon as a process: its signals, its memory and its log."""
 
 import asyncio
 import os
 import signal
 from pathlib import Path
 
-from agent.daemon.daemon import opened
 from agent.daemon.logs import start_logging
+from agent.daemon.memory import allocate_thriftily
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def run_daemon(config_path: Path) -> None:
+    allocate_thriftily()
     start_logging()
     os.umask(0o007)
     asyncio.run(_run(config_path.absolute()))
@@ -22,6 +23,8 @@ async def _run(config_path: Path) -> None:
     signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    from agent.daemon.daemon import opened
+
     async with opened(config_path) as daemon:
 
         async def obey() -> None:

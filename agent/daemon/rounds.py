@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -10,6 +11,7 @@ from agent.clock import spoken
 from agent.config import Config
 from agent.daemon.edges import BinEdges, StepWatch
 from agent.daemon.lanes import Lanes
+from agent.daemon.memory import give_back
 from agent.daemon.notify import Notifier
 from agent.daemon.schedule import Schedule
 from agent.daemon.service_thread import ServiceThread
@@ -21,7 +23,7 @@ from agent.store.reader import Reader
 
 log = logging.getLogger(__name__)
 
-_BEAT = 1.0  # real seconds
+_BEAT, _TRIM_EVERY = 1.0, 10.0  # real seconds
 _REDESIGNED = "redesigned"
 
 
@@ -39,6 +41,7 @@ class Rounds:
         self._unheard: set[str] | None = set()  # sources yet to give a scan; None once there is an estimate
         self._marked = asyncio.Event()
         self._kept: dict[str, object] = {}
+        self._trim_at = 0.0
         thread.on_taken = self._watchdog.taken
 
     def follow(self, config: Config, periods: Mapping[str, float]) -> None:
@@ -71,9 +74,9 @@ class Rounds:
             now = self._clock.now()
             # After a start, the first estimate does not wait for the end of a bin.
             heard = self._unheard is not None and self._unheard <= self._thread.missed.keys()
-            for time in self._edges.passed(now) or [now] * heard:
+            for edge in self._edges.passed(now) or [now] * heard:
                 self._unheard = None
-                self._thread.mark(time)
+                self._thread.mark(edge)
                 self._marked.set()
 
     async def _keep_house(self) -> None:
@@ -90,6 +93,9 @@ class Rounds:
         for name, record in changes.items():
             service.keep(name, record)
         self._watchdog.progress()
+        if time.monotonic() >= self._trim_at:
+            self._trim_at = time.monotonic() + _TRIM_EVERY
+            give_back()
         return service.housekeep(), service.jobs_due()
 
     def _changes(self) -> dict[str, object]:

@@ -61,7 +61,8 @@ def _screen(scene: Scene, title: str, hints: Sequence[str], console: Console) ->
     rows.add_row("accuracy", Text(phrases.record(scene.target)))
     models = [(f"{name} {value}", weight) for name, value, weight in scene.models()]
     rows.add_row("models", Text("    ".join(model for model, _ in models)))
-    rows.add_row("weights", Text("    ".join(weight.rjust(len(model)) for model, weight in models)))
+    weights = "    ".join(weight.rjust(len(model)) for model, weight in models)
+    rows.add_row("weights", Text.assemble(weights, ("    of the blend", "dim")))
     following = f"next redesign at {minute(designer.next.timestamp())}" if designer.next else ""
     rows.add_row("worker", Text(f"{designer.job} under way", "magenta") if designer.job else Text(following))
     rows.add_row()

@@ -5,7 +5,6 @@ from datetime import UTC
 
 from agent.clock import local
 from agent.config import Config
-from agent.engine.view import BASELINES
 from agent.records import Estimate
 from agent.reports.overview import Overview, TargetState
 from agent.reports.wording import model_name, percent
@@ -15,6 +14,7 @@ from agent.store.facts import JobRun, LabRow
 from agent.store.reader import Reader
 
 SPAN = 8 * 3600
+_MODELS = ("tcn", "cos_mkelm", "rbf")  # the blend has lesser members too, which the page lists
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Scene:
     def models(self) -> list[tuple[str, str, str]]:
         """Each one's name, own estimate and weight."""
         own = self.estimates[-1].models
-        blended = [one for one in self.target.models if one.name in own and one.name not in BASELINES]
+        blended = [one for one in self.target.models if one.name in own and one.name in _MODELS]
         return [(model_name(one.name), f"{own[one.name]:.2f}", percent(one.weight)) for one in blended]
 
 

@@ -29,17 +29,18 @@ def main(deadline: float, memory: int) -> None:
 
 
 def _work(deadline: float, replies: IO[bytes]) -> None:
-    packed = read_frame(sys.stdin.buffer)
-    if packed is None:
+    packed, windows = read_frame(sys.stdin.buffer), read_frame(sys.stdin.buffer)
+    if packed is None or windows is None:
         return
-    from agent.engine.jobs import Job, run_job
+    from agent.engine.jobs import run_job
     from agent.models.contract import Budget
-    from agent.packing import pack, unpack
+    from agent.packing import pack
+    from agent.worker.parcel import job_of
 
     # Only after the imports: on Windows, loading a library waits for any read of standard input.
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    job = unpack(packed, Job)
-    del packed
+    job = job_of(packed, windows)
+    del windows
     for candidate in run_job(job, Budget(deadline)):
         write_frame(replies, CANDIDATE + pack(candidate))
 

@@ -8,7 +8,7 @@ _LENGTH = struct.Struct("<Q")
 CANDIDATE, PROBLEM = b"c", b"p"
 
 
-def write_frame(pipe: IO[bytes], content: bytes) -> None:
+def write_frame(pipe: IO[bytes], content: bytes | memoryview) -> None:
     pipe.write(_LENGTH.pack(len(content)))
     pipe.write(content)
     pipe.flush()

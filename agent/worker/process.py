@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Literal
 
 from agent.engine.jobs import Candidate, Job
-from agent.packing import pack, unpack
+from agent.packing import unpack
 from agent.worker.frames import PROBLEM, read_frame, write_frame
+from agent.worker.parcel import frames_of
 
 Ending = Literal["finished", "deadline", "stopped", "failed"]
 
@@ -25,7 +26,8 @@ class JobProcess:
     """The budget is in real seconds from now, so it covers the child's start-up."""
 
     def __init__(self, job: Job, seconds: float, memory: int = MEMORY) -> None:
-        self._job, self._memory = job, memory
+        self._unsent = frames_of(job)
+        self._memory = memory + _COPIES * sum(map(len, self._unsent))
         self._deadline = time.monotonic() + seconds
         # The search is asked to end a little early, so that its last step is not lost to the kill.
         self._asked_deadline = self._deadline - min(0.05 * seconds, 5)
@@ -38,7 +40,7 @@ class JobProcess:
         timer = threading.Timer(self._deadline - time.monotonic(), self._end, ["deadline"])
         timer.start()
         try:
-            yield from self._converse(pack(self._job))
+            yield from self._converse()
         except OSError as error:
             self._end("failed", f"its process could not be run: {error.strerror}")
         finally:
@@ -52,14 +54,14 @@ class JobProcess:
         """May be called from any thread."""
         self._end("stopped")
 
-    def _converse(self, packed: bytes) -> Iterator[Candidate]:
-        child = self._child = self._start(self._memory + _COPIES * len(packed))
+    def _converse(self) -> Iterator[Candidate]:
+        child = self._child = self._start()
         assert child.stdin and child.stdout
         if self.ending:
             return
         with suppress(BrokenPipeError):
-            write_frame(child.stdin, packed)
-        del packed
+            while self._unsent:
+                write_frame(child.stdin, self._unsent.pop(0))
         while (message := read_frame(child.stdout)) is not None:
             if message[:1] == PROBLEM:
                 self._end("failed", message[1:].decode())
@@ -69,9 +71,9 @@ class JobProcess:
             self._end("failed", f"its process ended with {'signal' if status < 0 else 'status'} {abs(status)}")
         self._end("finished")
 
-    def _start(self, memory: int) -> subprocess.Popen[bytes]:
+    def _start(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "agent.worker.child", repr(self._asked_deadline), str(memory)],
+            [sys.executable, "-P", "-m", "agent.worker.child", repr(self._asked_deadline), str(self._memory)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
