@@ -142,8 +142,8 @@ def _announce(bundle: "Bundle", out: Path) -> None:
 def main() -> None:
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         click.echo(
-            f"plantgate-export needs the `export` extra, and lacks {', '.join(missing)}. "
-            'Install it with: pip install "plantgate[export]"',
+            f"plantgate-export needs the extra plantgate[export], and lacks {', '.join(missing)}. "
+            'In the checkout of plantgate, run: pip install ".[export]"',
             err=True,
         )
         sys.exit(InputError.exit_status)

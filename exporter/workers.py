@@ -81,7 +81,9 @@ def _cluster(address: str) -> Iterator[None]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError('--scheduler needs Dask. Install it with: pip install "plantgate[cluster]"') from None
+        raise InputError(
+            '--scheduler needs Dask. In the checkout of plantgate, run: pip install ".[cluster]"'
+        ) from None
     try:
         client = Client(address, timeout=_SCHEDULER_SECONDS)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

@@ -26,7 +26,7 @@ def test_without_the_extra_it_says_what_to_install():
     script = "import sys; sys.modules.update(torch=None, onnx=None, joblib=None); from exporter.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "train"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert 'pip install "plantgate[export]"' in done.stderr and "Traceback" not in done.stderr
+    assert 'pip install ".[export]"' in done.stderr and "Traceback" not in done.stderr
 
 
 def test_two_plain_files_give_a_bundle_that_fits_a_gateway_with_the_same_tag_names(files, tmp_path):
