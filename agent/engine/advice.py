@@ -35,9 +35,7 @@ def what_if(engine: Engine, name: str, settings: Mapping[str, float]) -> Advice:
     low, high = prospect.ranges()
     if ((wanted < low) | (high < wanted)).any() or not prospect.covered(wanted[None])[0]:
         spans = ", ".join(f"{question.tags[at]} {low[at]:.4g} to {high[at]:.4g}" for at in np.flatnonzero(named))
-        return question.answer(
-            advice_reason("outside_data", f"{spans}, and not in every combination with the other tags")
-        )
+        return question.answer(advice_reason("outside_data", spans))
     unclear = question.about("effect_unclear", named & (np.abs(question.sureness) < _SURE))
     return question.answer(*unclear, proposed=question.option(wanted))
 

@@ -70,8 +70,8 @@ class Prospect:
         metric = np.linalg.inv(seen.T @ seen / len(seen) + 1e-4 * np.eye(count))
         then, distances = ((rows @ metric * rows).sum(axis=1) for rows in (seen, asked))
         low, high = self.ranges()
-        within: Array = ((low <= settings) & (settings <= high)).all(axis=1)
-        return within & (distances[1:] <= (1 + 1e-9) * max(np.quantile(then, _COVERED), distances[0]))
+        within = ((low <= settings) & (settings <= high)).all(axis=1)
+        return np.asarray(within & (distances[1:] <= (1 + 1e-9) * max(np.quantile(then, _COVERED), distances[0])))
 
     def _bent(self, limit: float | None, absent: float) -> float:
         if limit is None:

@@ -19,7 +19,7 @@ _SENTENCES = {
     "settling": "The plant has restarted and has not settled yet.",
     "few_results": f"This needs {FEWEST} learned lab results that vary, and there are {{}}.",
     "setting_unknown": "There is no sound reading of {}.",
-    "outside_data": "The plant has not run like that, so there is no figure. The data covers {}.",
+    "outside_data": "The plant has not run like that, so there is no figure. The data covers {}, in some combinations.",
     "data_disagrees": "The config and the data disagree on which way {} moves the target. Check `effect`.",
     "effect_unclear": "The data does not yet show what {} does to the target.",
     "out_of_reach": "No settings within the limits and the data are nine times in ten within specification.",
@@ -54,8 +54,8 @@ class Question:
     def option(self, settings: Array) -> Option:
         settled, cost = self.prospect.at(settings[None]), float((settings - self.prospect.present) @ self._costs)
         chance = float(settled.below[0] + settled.above[0]) if self.estimate.spec != (None, None) else None
-        figures = (float(each[0]) for each in (settled.estimates, settled.lower, settled.upper))
-        return Option(dict(zip(self.tags, settings.tolist(), strict=True)), *figures, chance, cost + 0.0)
+        estimate, lower, upper = (float(each[0]) for each in (settled.estimates, settled.lower, settled.upper))
+        return Option(dict(zip(self.tags, settings.tolist(), strict=True)), estimate, lower, upper, chance, cost + 0.0)
 
     def about(self, code: str, which: Array) -> tuple[Reason, ...]:
         return (advice_reason(code, listed([self.tags[at] for at in np.flatnonzero(which)])),) if which.any() else ()

@@ -9,12 +9,11 @@ Operators add fuel when the lab is high, which fools a plain fit. But what they 
 results showed it, and with that in the likelihood their habit no longer biases β.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, optimize, special
 
 from agent.models.contract import Examples
 from agent.records import Array
@@ -25,7 +24,9 @@ _MOST_CONDITIONS = 20
 _SPAN_SHARES = (0, 1 / 36, 1 / 9, 2 / 9, 4 / 9, 1)  # of the window
 _POWERS = (1.0, 0.5, 0.0)
 _DRIFT_INTERVALS = np.array([3.0, 60.0])  # lab intervals in which a fast and a slow drift forget
-_DRIFT_VARIANCES = (0.1, 1.0, 6.0)  # each of these is in units of the noise's
+_DRIFT_TRIES = 28
+# Variances are in units of the noise's.
+_DRIFT_VARIANCES = (0.01, 3000.0)
 _SETTING_VARIANCE, _CONDITION_VARIANCE, _OFFSET_VARIANCE = 25.0, 4.0, 1e4
 _FOLLOWS = 0.06  # the share of a tag's movements that the settings must explain, beyond chance
 
@@ -61,7 +62,8 @@ class Response:
         return np.tile(np.eye(self.settings, len(self.columns)), len(self.weights))
 
     def spans(self, window: Array) -> Array:
-        return _filled(span_means(window[None][..., self.columns], self.edges), self.levels.mean(axis=0))[0]
+        spans: Array = _filled(span_means(window[None][..., self.columns], self.edges), self.levels.mean(axis=0))[0]
+        return spans
 
 
 def following(windows: Array, settings: Sequence[int]) -> list[int]:
@@ -93,13 +95,13 @@ def learn_response(examples: Examples, settings: Sequence[int], conditions: Sequ
     moved = spread > 1e-6 * np.abs(usual)
     scales = np.tile(np.sqrt(priors) * moved / np.where(moved, spread, 1), len(edges) - 1)
     features = (spans - usual).reshape(len(values), -1) * scales
-    _, power, weights, covariance = max(_fits(features, examples), key=lambda fit: fit[0])
+    _, power, weights, covariance = _likeliest(features, examples)
     weights, covariance = (weights * scales).reshape(spans.shape[1:]), covariance * np.outer(scales, scales)
     return Response(columns, len(settings), edges, power, weights, covariance, spans[:, :3].mean(axis=1), values)
 
 
-def _fits(features: Array, examples: Examples) -> Iterator[tuple[float, float, Array, Array]]:
-    """For each size of drift and each bend: the log likelihood, the bend's power, and β's mean and covariance."""
+def _likeliest(features: Array, examples: Examples) -> tuple[float, float, Array, Array]:
+    """Over the sizes of the drifts and the bends: the log likelihood, the bend's power, and β's mean and covariance."""
     values, times, regimes = examples.values, examples.inputs.times, examples.inputs.regimes
     powers = _POWERS if values.min() > 0 else _POWERS[:1]
     bent = np.column_stack([special.boxcox(values, power) if power < 1 else values for power in powers])
@@ -107,7 +109,10 @@ def _fits(features: Array, examples: Examples) -> Iterator[tuple[float, float, A
     alike = np.equal.outer(regimes, regimes)
     fast, slow = (np.exp(-apart / intervals) * alike for intervals in _DRIFT_INTERVALS)
     both = np.column_stack([features, bent - bent.mean(axis=0)])
-    for of_fast, of_slow in product(_DRIFT_VARIANCES, repeat=2):
+    fits: list[tuple[float, float, Array, Array]] = []
+
+    def unlikeliness(log_variances: Array) -> float:
+        of_fast, of_slow = np.exp(log_variances)
         root = linalg.cholesky(np.eye(len(times)) + of_fast * fast + of_slow * slow + _OFFSET_VARIANCE * alike, True)
         design, targets = np.split(linalg.solve_triangular(root, both, lower=True), [features.shape[1]], axis=1)
         precision = design.T @ design + np.eye(design.shape[1])
@@ -117,7 +122,14 @@ def _fits(features: Array, examples: Examples) -> Iterator[tuple[float, float, A
             weights = covariance @ (design.T @ target)
             noise = max(target @ (target - design @ weights) / len(times), 1e-300)
             stretch = (power - 1) * np.log(values).sum() if power < 1 else 0.0
-            yield stretch - volume - len(times) * np.log(noise) / 2, power, weights, noise * covariance
+            fits.append((stretch - volume - len(times) * np.log(noise) / 2, power, weights, noise * covariance))
+        return -max(fit[0] for fit in fits[-len(powers) :])
+
+    options = {"maxfev": _DRIFT_TRIES, "xatol": 0.5, "fatol": 0.3, "initial_simplex": [(0, 0), (-2, 1), (0, 3)]}
+    optimize.minimize(
+        unlikeliness, (0, 0), method="Nelder-Mead", bounds=[np.log(_DRIFT_VARIANCES)] * 2, options=options
+    )
+    return max(fits, key=lambda fit: fit[0])
 
 
 def _filled(spans: Array, usual: Array) -> Array:

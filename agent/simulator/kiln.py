@@ -36,6 +36,10 @@ TAGS = {
 SETTINGS = ("feed", "calciner_coal", "kiln_coal", "fan_speed")
 RESPONDING = ("calciner_temp", "tail_temp", "head_temp", "nox", "kiln_current")
 TARGET, TARGET_UNITS, SPEC, RUNNING = "free_lime", "%", (0.5, 1.5), "feed > 100"
+ADJUSTABLE = {
+    "kiln_coal": {"limits": (9, 16), "step": 0.1, "effect": "lowers", "cost": 1},
+    "calciner_coal": {"limits": (6, 10), "step": 0.1, "effect": "lowers", "cost": 1},
+}
 
 _USUAL, _NOISE = np.array([(tag.usual, tag.noise) for tag in TAGS.values()]).T
 _LOWEST, _HIGHEST = np.array([tag.range for tag in TAGS.values()]).T

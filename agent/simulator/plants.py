@@ -62,7 +62,8 @@ def kiln_plant(kiln: cement.Kiln, period: float = 10.0) -> Plant:
 
     tags = {name: {"units": tag.units, "range": tag.range} for name, tag in cement.TAGS.items()}
     target = {"units": cement.TARGET_UNITS, "inputs": list(tags), "spec": cement.SPEC, "running": cement.RUNNING}
-    return Plant("simulated-kiln", tags, {cement.TARGET: target}, period, kiln.time, math.inf, blocks(), unreported)
+    targets = {cement.TARGET: target | {"adjustable": cement.ADJUSTABLE}}
+    return Plant("simulated-kiln", tags, targets, period, kiln.time, math.inf, blocks(), unreported)
 
 
 def recorded_plant(process: "ProcessTable", results: Sequence[LabResult] = (), start: float | None = None) -> Plant:

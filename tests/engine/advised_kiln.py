@@ -14,10 +14,10 @@ from agent.engine.engine import Engine
 from agent.engine.jobs import run_job
 from agent.models.contract import Budget
 from agent.records import LabResult
-from agent.simulator.kiln import RUNNING, SPEC, TAGS, TARGET, Kiln
+from agent.simulator.kiln import ADJUSTABLE, RUNNING, SPEC, TAGS, TARGET, Kiln
 
 HOUR, BIN = 3600, 300
-COAL = {"kiln_coal": Adjustable((9, 16), 0.1, "lowers", 1.0), "calciner_coal": Adjustable((6, 10), 0.1, "lowers", 1.0)}
+COAL = {tag: Adjustable(**keys) for tag, keys in ADJUSTABLE.items()}
 OVERBURNT, UNDERBURNT = 0.45, 1.9
 
 
