@@ -4,37 +4,68 @@ import time
 from collections.abc import Callable
 
 from agent.backtest.record import Record
+from agent.engine.engine import Engine
 from agent.engine.history import pair_history
 from agent.engine.jobs import Recipes
 from agent.engine.learner import Learner
+from agent.engine.ledger import KEPT
 from agent.errors import InputError
 from agent.models.contract import Budget, Examples
 from agent.models.kelm.tuning import tune
 from agent.models.rbf import designer
+from agent.records import Pairing
 from agent.reports.front import Found
 from agent.reports.wording import counted
 
 _TUNED_FROM = 10.0  # seconds left; with less, a tuning that is cut short tells no more than correlation does
 _TUNING_SHARE = 0.3
+_PAIRING_SHARE = 0.5
+_TIMED_ON = 100  # lab results
 
 
 def design_on(record: Record, budget: Budget, seed: int, progress: Callable[[float], None] = lambda _: None) -> Found:
     """There is always a network, even if reading the record took the whole budget."""
     assert budget.deadline is not None
-    examples, preset = examples_of(record), record.config.targets[record.target].preset
-    started = time.monotonic()
-    left, relevance = budget.deadline - started, None
-    if preset == "tuned" and left >= _TUNED_FROM:
-        relevance = tune(designer.searched(examples), None, Budget(started + _TUNING_SHARE * left)).relevance
+    started, deadline = time.monotonic(), budget.deadline
+    preset = record.config.targets[record.target].preset
+    pairings = _paired_in_time(record, deadline)
+    examples, relevance = _examples(record, pairings), None
+    if preset == "tuned" and (left := deadline - time.monotonic()) >= _TUNED_FROM:
+        share = Budget(time.monotonic() + _TUNING_SHARE * left)
+        relevance = tune(designer.searched(examples), None, share).relevance
     for design in designer.design(examples, relevance, None, budget, seed, preset):
-        progress(min(1, (time.monotonic() - started) / left) if left > 0 else 1)
-    return Found(design, len(examples), stalled=not budget.spent(design.generations))
+        found = Found(
+            design, len(examples), len(pairings) < len(record.results[-KEPT:]), budget.spent(design.generations)
+        )
+        progress(min(1, (time.monotonic() - started) / max(deadline - started, 1e-3)))
+    return found
 
 
-def examples_of(record: Record, most: int = designer.MOST) -> Examples:
-    """The latest results that the gateway would learn from, each with its window."""
+def examples_of(record: Record) -> Examples:
+    """The results that the gateway would learn from, each with its window."""
+    return _examples(record, _paired(record, KEPT))
+
+
+def _paired_in_time(record: Record, deadline: float) -> list[Pairing]:
+    """Making windows can outlast a short budget, so the newest few are timed, to tell how many can be afforded."""
+    started = time.monotonic()
+    pairings = _paired(record, _TIMED_ON)
+    if sum(pairing.use == "learned" for pairing in pairings) < designer.FEWEST:
+        return _paired(record, KEPT)
+    now = time.monotonic()
+    afforded = round(_TIMED_ON * _PAIRING_SHARE * (deadline - now) / max(now - started, 1e-3))
+    return _paired(record, min(afforded, KEPT)) if min(afforded, len(record.results)) > _TIMED_ON else pairings
+
+
+def _paired(record: Record, newest: int) -> list[Pairing]:
+    results = record.results[-newest:]
+    first, _ = Engine(record.config).span_for(results)
+    blocks = (block for block in record.blocks() if block.times.max(initial=first) > first)
+    return pair_history(record.config, blocks, results, record.lab_tag_results, record.events)
+
+
+def _examples(record: Record, pairings: list[Pairing]) -> Examples:
     config, target = record.config, record.config.targets[record.target]
-    pairings = pair_history(config, record.blocks(), record.results[-most:], record.lab_tag_results, record.events)
     usable = [pairing for pairing in pairings if pairing.use == "learned"]
     if len(usable) < designer.FEWEST:
         raise InputError(

@@ -12,7 +12,8 @@ from agent.tables.writing import write_csv
 class Found(NamedTuple):
     design: Design
     results: int
-    stalled: bool
+    hurried: bool  # older results were left out for want of time
+    spent: bool  # the budget ended the search, and not a stall
 
 
 def write_front(design: Design, folder: Path) -> tuple[Path, Path]:
@@ -30,9 +31,10 @@ def write_front(design: Design, folder: Path) -> tuple[Path, Path]:
 
 def front_lines(found: Found) -> list[str]:
     design, chosen = found.design, found.design.candidate_neurons
-    ending = "until the front stalled" if found.stalled else "until the budget ran out"
+    ending = "until the budget ran out" if found.spent else "until the front stalled"
     return [
         f"{counted(design.generations, 'generation')} on {counted(found.results, 'lab result')}, {ending}.",
+        *["Older results were left out to keep to the budget. A longer --budget would use more."] * found.hurried,
         "neurons  NRMSE",
         *(f"{size:7}  {number(error)}{'  chosen' * (size == chosen)}" for size, error in design.front),
         f"On the newest {design.judges:,} results, which the search never saw, the chosen network's NRMSE is "

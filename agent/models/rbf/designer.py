@@ -11,7 +11,7 @@ from agent.models.rbf.bias import LabBias
 from agent.models.rbf.features import Features, paper_features, relevant_features
 from agent.models.rbf.model import MEMORY, RbfModel, Recipe
 from agent.models.rbf.network import SMALLEST_RADIUS, Network, fit_weights
-from agent.models.rbf.problem import FITTED_SHARE, SHRINKAGE, Problem
+from agent.models.rbf.problem import FITTED_SHARE, Problem
 from agent.models.rbf.search import choose, finish, search
 from agent.records import Array
 
@@ -59,9 +59,8 @@ def design(
     if previous and previous.features.shape != examples.inputs.windows.shape[1:]:
         previous = None
     older = searched(examples)
-    features, gain, shrinkage, share = _method(older, relevance, preset)
+    features, problem = posed(older, relevance, preset)
     points, cut = features.of(examples.inputs.windows), len(older)
-    problem = Problem(points[:cut], older.values, older.inputs.regimes, gain, shrinkage, share)
     seen_until = max(float(older.inputs.times[-1]), previous.seen_until if previous else -np.inf)
     unseen = max(cut, int(np.searchsorted(examples.inputs.times, previous.seen_until, "right")) if previous else 0)
     last_front, to_beat = [], None
@@ -71,7 +70,7 @@ def design(
     chosen = None
     for number, front in search(problem, last_front, budget, np.random.default_rng(seed)):
         if (best := choose(front, problem)) is not chosen:
-            chosen, candidate = best, Recipe(features, finish(best, problem, budget), gain, shrinkage)
+            chosen, candidate = best, Recipe(features, finish(best, problem), problem.gain, problem.shrinkage)
             error = _error_from(unseen, candidate, points, examples)
         beaten = error is not None and to_beat is not None and error < to_beat
         yield Design(
@@ -99,12 +98,13 @@ def _in_order(examples: Examples) -> Examples:
     return examples[np.argsort(times, kind="stable")] if (np.diff(times) < 0).any() else examples
 
 
-def _method(older: Examples, relevance: Array | None, preset: str) -> tuple[Features, float | None, float, float]:
-    """The features, the bias's gain, the shrinkage, and the share of the results that networks are fitted to."""
+def posed(older: Examples, relevance: Array | None, preset: str = "tuned") -> tuple[Features, Problem]:
+    """The features to design on, and the search's problem in their terms."""
     if preset == "paper":
-        return paper_features(older), None, 0.0, 1.0
-    fitted = older[: round(FITTED_SHARE * len(older))]
-    return *relevant_features(fitted, relevance), SHRINKAGE, FITTED_SHARE
+        features = paper_features(older)
+        return features, Problem(features.of(older.inputs.windows), older.values, None, None, 0.0, 1.0)
+    features, gain = relevant_features(older[: round(FITTED_SHARE * len(older))], relevance)
+    return features, Problem(features.of(older.inputs.windows), older.values, older.inputs.regimes, gain)
 
 
 def _carry_over(networks: list[Network], old_points: Array, points: Array) -> list[Network]:

@@ -52,7 +52,7 @@ def relevant_features(examples: Examples, relevance: Array | None) -> tuple[Feat
     """The features, and the gain of the lab bias that suits them.
 
     The first is the best linear estimate from all the relevant cells, so no tag is lost by being left out of the rest.
-    The rest are the most relevant cells, each less the ones already taken, scaled by their relevance.
+    The rest are the principal axes of those cells, each cell scaled by its relevance.
     """
     _, steps, tags = examples.inputs.windows.shape
     edges = edges_within(steps)
@@ -91,10 +91,7 @@ def _directions(scaled: Array, slopes: Array) -> Array:
     powers, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
     count = int(np.clip((powers > 0.003 * powers[-1]).sum(), 1, min(MOST_FEATURES - 1, len(scaled) // 8 + 1)))
     main = axes[:, ::-1][:, :count] / np.sqrt(max(powers[-1], 1e-12))
-    return np.column_stack([slopes / ((scaled @ slopes).std() or 1), _SIDE * main]) / 4
-
-
-_SIDE = 1.0
+    return np.column_stack([slopes / ((scaled @ slopes).std() or 1), main]) / 4
 
 
 def _moments(cells: Array) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ def mutate(network: Network, problem: Problem, random: Generator, budget: Budget
     """One change of structure or place, and half the time a descent: a new neuron is seldom any use before one."""
     match random.integers(7):
         case 0:
-            network = network + random_network(1, problem, random)
+            network = insert_random_neuron(network, problem, random)
         case 1:
             network = delete_random_neuron(network, random)
         case 2:
@@ -35,6 +35,10 @@ def mutate(network: Network, problem: Problem, random: Generator, budget: Budget
 def random_network(neurons: int, problem: Problem, random: Generator) -> Network:
     centres = random.uniform(problem.points.min(axis=0), problem.points.max(axis=0), (neurons, len(problem.middle)))
     return Network(centres, _random_radii(neurons, problem, random))
+
+
+def insert_random_neuron(network: Network, problem: Problem, random: Generator) -> Network:
+    return network + random_network(1, problem, random)
 
 
 def delete_random_neuron(network: Network, random: Generator) -> Network:

@@ -9,9 +9,10 @@ from agent.models.rbf.network import Network, fit_weights
 from agent.records import Array
 
 MOST_NEURONS = 30
-SHRINKAGE = 0.1
+SHRINKAGE = 0.03
 FITTED_SHARE = 0.75
 _ACTIVE = 0.5
+_MOST_PARAMETERS = 1200  # which keeps a step of descent to about a tenth of a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +44,20 @@ class Problem:
     ) -> None:
         regimes = np.zeros(len(values), int) if regimes is None else regimes
         count = round(fitted_share * len(values))
-        self._given = points, values, regimes, gain, shrinkage
+        self._given = points, values, regimes
         self._all_points, self._all_bias = points, LabBias(regimes, gain)
         self._all_targets = self._all_bias.surprises(values / (values.std() or 1))
         self._ranked = slice(count if count < len(values) else 0, None)
         self.points, self.targets, self.bias = points[:count], self._all_targets[:count], LabBias(regimes[:count], gain)
-        self.shrinkage = shrinkage
+        self.gain, self.shrinkage = gain, shrinkage
         self.middle: Array = self.points.mean(axis=0)
         # The root of the dimension, for points that fill the unit cube evenly. Radii are drawn in proportion to it.
         self.reach = float(np.sqrt(12 * self.points.var(axis=0).sum())) or 1.0
-        self.most_neurons = int(np.clip(count // 5, 2, MOST_NEURONS))
+        self.most_neurons = max(2, min(count // 5, MOST_NEURONS, _MOST_PARAMETERS // (2 + len(self.middle))))
 
     def whole(self) -> "Problem":
         """The same samples, with all of them fitted."""
-        return Problem(*self._given, fitted_share=1)
+        return Problem(*self._given, self.gain, self.shrinkage, fitted_share=1)
 
     def mark(self, network: Network) -> Individual:
         count = len(self.points)

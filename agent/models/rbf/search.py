@@ -22,7 +22,7 @@ _FIRST_SIZES = (3, 1, 6)
 _CLUSTERED_SAMPLES = 300
 _FIRST_STEPS = 4
 _LAST_STEPS = 5
-_PRICE = 0.1
+_PRICE = 0.4
 
 
 class Generation(NamedTuple):
@@ -54,9 +54,9 @@ def choose(front: Sequence[Individual], problem: Problem) -> Individual:
     return min(front, key=lambda individual: individual.error * (1 + price * individual.neurons))
 
 
-def finish(individual: Individual, problem: Problem, budget: Budget) -> Network:
-    """Let a chosen network learn from the samples that ranked it as well."""
-    return refine(individual.network, problem.whole(), _LAST_STEPS, budget)
+def finish(individual: Individual, problem: Problem) -> Network:
+    """Let a chosen network learn from the samples that ranked it as well, even if the search's time is up."""
+    return refine(individual.network, problem.whole(), _LAST_STEPS, Budget())
 
 
 def _founders(problem: Problem, last_front: Sequence[Network], budget: Budget, random: Generator) -> Iterator[Network]:

@@ -1,0 +1,97 @@
+"""The ten sets that the designer is measured on. In each, the last fifth is for the test alone."""
+
+import functools
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.backtest.design import examples_of
+from agent.backtest.record import load_record
+from agent.models.contract import Budget, Examples
+from agent.models.kelm.tuning import tune
+from agent.models.rbf import designer
+from agent.models.rbf.problem import Problem
+from agent.tables.options import ReadOptions
+from tests.benchmarks.bench_uci import SETS as UCI
+from tests.needs import SHARED
+
+ROWS = 500
+
+
+def franke(random):
+    """Franke (1979), with noise of a tenth of its deviation."""
+    table = random.random((ROWS, 2))
+    x, y = 9 * table.T
+    hills = 0.75 * np.exp(-((x - 2) ** 2 + (y - 2) ** 2) / 4) + 0.75 * np.exp(-((x + 1) ** 2) / 49 - (y + 1) / 10)
+    bumps = 0.5 * np.exp(-((x - 7) ** 2 + (y - 3) ** 2) / 4) - 0.2 * np.exp(-((x - 4) ** 2) - (y - 7) ** 2)
+    return table, hills + bumps + 0.03 * random.normal(size=ROWS)
+
+
+def friedman(random):
+    """Friedman (1991), on the five inputs that matter."""
+    table = random.random((ROWS, 5))
+    a, b, c, d, e = table.T
+    return table, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + random.normal(size=ROWS)
+
+
+FUNCTIONS = {"franke": franke, "friedman": friedman}
+PLANTS = sorted(path.parent.name for path in SHARED.glob("plants/*/lab.csv"))
+NAMES = [*FUNCTIONS, *(UCI if (SHARED / "uci").exists() else ()), *PLANTS]
+
+
+@dataclass(frozen=True)
+class CpuBudget(Budget):
+    """Counts this process's own time, so that other work on the machine favours nobody."""
+
+    @classmethod
+    def of(cls, seconds):
+        return cls(time.process_time() + seconds)
+
+    def spent(self, steps=0):
+        return time.process_time() >= self.deadline
+
+
+@dataclass
+class Task:
+    examples: Examples
+    points: np.ndarray  # of all the examples
+    problem: Problem  # on all but the last fifth
+
+    def test_error(self, network, shrinkage=None):
+        """NRMSE on the last fifth, with weights fitted to the rest."""
+        values, share = self.examples.values, len(designer.searched(self.examples)) / len(self.examples)
+        shrinkage = self.problem.shrinkage if shrinkage is None else shrinkage
+        whole = Problem(self.points, values, self.examples.inputs.regimes, self.problem.gain, shrinkage, share)
+        return whole.mark(network).error
+
+    def plain(self):
+        """For the rivals, a table's own inputs on [0, 1]. A record has none, so there they get our features."""
+        if self.examples.inputs.windows.shape[1] > 1:
+            return self
+        older = designer.searched(self.examples)
+        points = designer.posed(older, None, "paper")[0].of(self.examples.inputs.windows)
+        return Task(self.examples, points, Problem(points[: len(older)], older.values))
+
+
+def task(name, seed):
+    """The seed draws a function's samples and splits a UCI set. A record stays in time order."""
+    if name in PLANTS:
+        return _record(name)
+    random = np.random.default_rng(seed)
+    if name in FUNCTIONS:
+        return _posed(Examples.from_table(*FUNCTIONS[name](random)))
+    rows = random.permutation(np.loadtxt(SHARED / "uci" / f"{name}.csv", delimiter=",", skiprows=1))
+    return _posed(Examples.from_table(rows[:, :-1], rows[:, -1]))
+
+
+@functools.cache
+def _record(name):
+    folder = SHARED / "plants" / name
+    return _posed(examples_of(load_record([folder / "process.csv"], [folder / "lab.csv"], ReadOptions())))
+
+
+def _posed(examples):
+    older = designer.searched(examples)
+    features, problem = designer.posed(older, tune(older, None, Budget()).relevance)
+    return Task(examples, features.of(examples.inputs.windows), problem)
