@@ -66,14 +66,16 @@ class Estimator:
 
     def predictions(self, windows: Array, like: Window, sampled_at: float) -> dict[str, Prediction]:
         """Each ready model's, for these variants of one window."""
-        members, standing = self.learner.ready()
-        times = np.full(len(windows), sampled_at)
-        regimes = standing.regimes.ids(times, np.array(like.grade))
-        predictions = members.predict(Inputs(windows, times, regimes))
+        inputs = self.inputs(windows, like, sampled_at)
+        predictions = self.learner.ready()[0].predict(inputs)
         if predictions and (network := self.learner.networks.serving) and network.covers(sampled_at):
-            outputs = network.predict(windows, like, int(regimes[0]))
+            outputs = network.predict(windows, like, int(inputs.regimes[0]))
             predictions |= {TCN: Prediction(outputs)} if np.isfinite(outputs).all() else {}
         return predictions
+
+    def inputs(self, windows: Array, like: Window, sampled_at: float) -> Inputs:
+        times = np.full(len(windows), sampled_at)
+        return Inputs(windows, times, self.learner.ready()[1].regimes.ids(times, np.array(like.grade)))
 
     def lost_share(self, lost: Array) -> float:
         """Of the relevance of all inputs."""

@@ -10,6 +10,7 @@ from agent.engine.view import LAST_LAB, Influence, ModelScore, TargetView
 from agent.records import Array
 
 HELD_SHOWN = 20
+EXPLAINED = 12  # of the most relevant tags; each costs as much as an estimate
 
 
 def summarised(estimator: Estimator) -> TargetView:
@@ -65,20 +66,24 @@ def _influences(estimator: Estimator) -> tuple[Influence, ...]:
     newest_first = recipes.tuning.relevance[::-1]
     peaks = newest_first >= 0.999 * newest_first.max(axis=0)
     delays = recipes.lead + recipes.bin * (np.arange(len(peaks)) @ peaks) / peaks.sum(axis=0)
-    columns = recipes.inputs, newest_first.sum(axis=0).tolist(), delays.tolist(), _effects(estimator).tolist()
+    shares = newest_first.sum(axis=0)
+    columns = recipes.inputs, shares.tolist(), delays.tolist(), _effects(estimator, shares).tolist()
     return tuple(sorted((Influence(*fields) for fields in zip(*columns, strict=True)), key=lambda one: -one.share))
 
 
-def _effects(estimator: Estimator) -> Array:
-    """The estimate, less what it would be had one tag stood at its usual level all through the window."""
-    envelope, count = estimator.learner.norms().envelope, len(estimator.target.inputs)
-    if estimator.latest is None or envelope is None:
-        return np.zeros(count)
+def _effects(estimator: Estimator, shares: Array) -> Array:
+    """The weightiest model's estimate, less what it would be had one tag stood at its usual level all along."""
+    envelope, effects = estimator.learner.norms().envelope, np.zeros(len(shares))
+    members, standing = estimator.learner.ready()
+    if estimator.latest is None or envelope is None or not members.models:
+        return effects
     estimate, observation = estimator.latest
-    windows = np.repeat(observation.window.values[None], count + 1, axis=0)
-    for column in np.flatnonzero(~observation.lost):
-        windows[column + 1, :, column] = envelope.usual[column]
-    predictions = estimator.predictions(windows, observation.window, estimate.time)
-    values = estimator.learner.ready()[1].blend.combine(predictions, 0.0).mean
-    effects: Array = values[0] - values[1:]
+    columns = [column for column in np.argsort(-shares) if not observation.lost[column]][:EXPLAINED]
+    windows = np.repeat(observation.window.values[None], len(columns) + 1, axis=0)
+    for variant, column in enumerate(columns, start=1):
+        windows[variant, :, column] = envelope.usual[column]
+    weights = standing.blend.weights
+    model = members.models[max(members.models, key=lambda name: weights.get(name, 0))]
+    values = model.predict(estimator.inputs(windows, observation.window, estimate.time)).mean
+    effects[columns] = values[0] - values[1:]
     return effects
