@@ -60,26 +60,19 @@ def _report_end(polling: asyncio.Task[None]) -> None:
 
 class Outputs:
     def __init__(self) -> None:
-        self._stack = AsyncExitStack()
         self._publisher: Publisher | None = None
-        self._settings: object = None
 
     async def follow(self, config: Config) -> bool:
-        """True if they were started afresh."""
-        settings = config.outputs, config.targets, config.sources, config.plant
-        if self._publisher and settings == self._settings:
-            return False
-        await self.stop()
-        if config.outputs != Config().outputs:
-            from agent.outputs.publishing import publishing
+        """True if any was started afresh."""
+        if not self._publisher and config.outputs != Config().outputs:
+            from agent.outputs.publishing import Publisher
 
-            self._publisher = await self._stack.enter_async_context(publishing(config, config.clock))
-        self._settings = settings
-        return True
+            self._publisher = Publisher(config.clock)
+        return await self._publisher.follow(config) if self._publisher else False
 
     async def stop(self) -> None:
-        self._publisher = None
-        await self._stack.aclose()
+        if self._publisher:
+            await self._publisher.stop()
 
     def publish(self, estimates: Iterable[Estimate], alarms: Iterable[Alarm]) -> None:
         if self._publisher:

@@ -80,6 +80,8 @@ class Board:
         self._announce()
 
     def post_alarm(self, alarm: Alarm) -> None:
+        if self.alarms.get((alarm.code, alarm.subject)) == alarm:  # told again, for the sake of another output
+            return
         self.alarms[alarm.code, alarm.subject] = alarm
         if not alarm.active:
             del self.alarms[alarm.code, alarm.subject]

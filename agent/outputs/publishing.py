@@ -1,7 +1,11 @@
-"""Starts the outputs that the config names, and imports no others."""
+"""Runs the outputs that the config names, and imports no others."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+import hashlib
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from agent.clock import Clock
 from agent.config import Config
@@ -12,52 +16,106 @@ STALE_BINS = 3
 _SOONEST_STALE = 5.0  # real seconds: a simulation's bins may pass faster than a busy machine can follow
 
 
-class Publisher:
-    """Call it on the event loop. Nothing here blocks."""
+class _Output(NamedTuple):
+    name: str
+    settings: tuple[object, ...]  # all that it depends on
+    start: Callable[[Board], AbstractAsyncContextManager[object]]
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+
+class _Running(NamedTuple):
+    settings: tuple[object, ...]
+    board: Board
+    stack: AsyncExitStack
+
+
+class Publisher:
+    """Call it on the event loop."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._running: dict[str, _Running] = {}
+        self._unstarted: dict[str, str] = {}
+
+    async def follow(self, config: Config) -> bool:
+        """True if any was started. One that is unchanged goes on, as a stop sends a controller to its fall-back.
+
+        Raises PlantgateError if a port is taken or a file is unusable. A peer that is away is tried until it returns.
+        """
+        usual = max(STALE_BINS * config.plant.bin, _SOONEST_STALE * self._clock.speed)
+        stale_after = config.outputs.stale_after or usual
+        outputs = list(_outputs(config))
+        wanted = {output.name: (stale_after, *output.settings) for output in outputs}
+        await self._stop([name for name, running in self._running.items() if running.settings != wanted.get(name)])
+        fresh = [output for output in outputs if output.name not in self._running]
+        self._unstarted = {output.name: "it is not started. See the log, and reload" for output in fresh}
+        for output in fresh:
+            board, stack = Board(tuple(config.targets), self._clock, stale_after), AsyncExitStack()
+            await stack.enter_async_context(output.start(board))
+            self._running[output.name] = _Running(wanted[output.name], board, stack)
+            del self._unstarted[output.name]
+        return bool(fresh)
+
+    async def stop(self) -> None:
+        await self._stop(list(self._running))
 
     def publish(self, estimate: Estimate) -> None:
-        self._board.post(estimate)
+        for running in self._running.values():
+            running.board.post(estimate)
 
     def alarm(self, alarm: Alarm) -> None:
-        self._board.post_alarm(alarm)
+        for running in self._running.values():
+            running.board.post_alarm(alarm)
 
     def problems(self) -> dict[str, str]:
         """Why each output that is down is down."""
-        return dict(self._board.problems)
+        boards = (running.board for running in self._running.values())
+        return self._unstarted | {name: problem for board in boards for name, problem in board.problems.items()}
+
+    async def _stop(self, names: list[str]) -> None:
+        async with AsyncExitStack() as stack:
+            for running in map(self._running.pop, names):
+                running.board.closed = True
+                stack.push_async_exit(running.stack)
 
 
 @asynccontextmanager
 async def publishing(config: Config, clock: Clock) -> AsyncIterator[Publisher]:
-    """Raises PlantgateError if a port is taken or a file is unusable. A peer that is away is tried until it returns."""
-    usual = max(STALE_BINS * config.plant.bin, _SOONEST_STALE * clock.speed)
-    board = Board(tuple(config.targets), clock, config.outputs.stale_after or usual)
-    async with AsyncExitStack() as stack:
-        try:
-            for output in _outputs(config, board):
-                await stack.enter_async_context(output)
-            yield Publisher(board)
-        finally:
-            board.closed = True
+    publisher = Publisher(clock)
+    try:
+        await publisher.follow(config)
+        yield publisher
+    finally:
+        await publisher.stop()
 
 
-def _outputs(config: Config, board: Board) -> Iterator[AbstractAsyncContextManager[object]]:
-    settings = config.outputs
-    if settings.modbus:
+def _outputs(config: Config) -> Iterator[_Output]:
+    outputs, targets = config.outputs, config.targets
+    if modbus := outputs.modbus:
         from agent.outputs.modbus import modbus_output
 
-        yield modbus_output(settings.modbus, board)
-    if settings.opcua:
+        served = {name: targets[name] for name in modbus.blocks(targets)}
+        yield _Output("modbus", (modbus, served), partial(modbus_output, modbus))
+    if opcua := outputs.opcua:
         from agent.outputs.opcua import opcua_output
 
-        yield opcua_output(settings.opcua, config, board)
-    if settings.mqtt:
+        files = _digest(opcua.password_file, *opcua.clients)
+        yield _Output("opcua", (opcua, files, targets, config.plant.name), partial(opcua_output, opcua, config))
+    if mqtt := outputs.mqtt:
         from agent.outputs.mqtt import mqtt_output
 
-        yield mqtt_output(settings.mqtt, config, board)
-    for name in settings.controllers:
+        files = _digest(mqtt.password_file, mqtt.authority, mqtt.certificate, mqtt.key)
+        yield _Output("mqtt", (mqtt, files, targets, config.plant.name), partial(mqtt_output, mqtt, config))
+    for name, controller in outputs.controllers.items():
         from agent.outputs.controller import controller_output
 
-        yield controller_output(name, config, board)
+        settings = controller, config.sources[controller.source], targets[controller.target]
+        yield _Output(f"controllers.{name}", settings, partial(controller_output, name, config))
+
+
+def _digest(*paths: Path | None) -> bytes:
+    """A password or certificate that was replaced must stop working at a reload, though its name is the same."""
+    digest = hashlib.sha256()
+    for path in filter(None, paths):
+        with suppress(OSError), path.open("rb") as file:  # starting the output says what is wrong with a file
+            digest.update(file.read(2**20))
+    return digest.digest()

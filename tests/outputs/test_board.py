@@ -39,13 +39,19 @@ def test_a_target_shows_its_own_alarms_and_the_gateways(board):
     assert set(ALARM_BITS) == set(typing.get_args(AlarmCode))
 
 
+def test_an_alarm_that_is_told_again_is_one_event(board):
+    for _ in range(2):
+        board.post_alarm(Alarm("lab_held", "lime", True, NOW, ""))
+    assert len(board.alarm_events) == 1
+
+
 def test_only_what_the_config_names_is_imported(tmp_path):
     configured(tmp_path, '[outputs.mqtt]\nurl = "mqtt://127.0.0.1"\n')
     code = """if True:
         import pathlib, sys
         from agent.config import load_config
         from agent.outputs import publishing
-        list(publishing._outputs(load_config(pathlib.Path(sys.argv[1])), None))
+        list(publishing._outputs(load_config(pathlib.Path(sys.argv[1]))))
         print(sys.modules.keys() & {"aiomqtt", "asyncua", "pymodbus", "polars"})"""
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "plantgate.toml"], capture_output=True, text=True)
     assert done.stdout == "{'aiomqtt'}\n"
