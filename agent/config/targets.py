@@ -85,6 +85,8 @@ def _target_mistakes(target: Target, tags: Mapping[str, Tag]) -> Iterator[tuple[
             yield key, f'there is no tag "{tag}". Add [tags.{tag}], or mend the name'
     if target.lab and target.lab.tag in target.inputs:
         yield "lab.tag", "the tag that carries the results cannot be an input. Remove it from inputs"
+    if target.lab and (carrier := tags.get(target.lab.tag)) and (carrier.formula or carrier.source == LAB):
+        yield "lab.tag", "results arrive only on a tag that is read from a device. Name that one, and use its scale"
     if target.running:
         yield from _formula_mistakes("running", target.running, set(tags))
     if not 1 <= target.window <= MAX_WINDOW:
