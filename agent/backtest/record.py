@@ -1,6 +1,5 @@
 """A plant's recorded history, with the settings under which it is replayed."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,6 @@ from agent.config.formula import Formula
 from agent.config.settings import mistakes
 from agent.config.sources import LAB, Tag
 from agent.config.targets import MAX_INPUTS, Target
-from agent.config.values import Duration
 from agent.engine.reasons import listed
 from agent.errors import InputError
 from agent.records import Event, LabResult, Readings
@@ -104,7 +102,7 @@ def _record(
     lab_tags = {name for name, tag in all_tags.items() if tag.source == LAB}
     column, name = _target([name for name in columns if name not in lab_tags], wanted, config)
     target = _chosen(config.targets.get(name) or Target((*tags, *choices.lab_inputs)), choices)
-    width = _bin_width(config.plant.bin, period)
+    width = config.plant.bin_for(period)
     alone = Config(structs.replace(config.plant, bin=width), tags=_needed(target, all_tags), targets={name: target})
     if found := [f"{key.split('.')[-1]}: {hint}." for key, hint in mistakes(alone)]:
         raise InputError("\n".join(found))
@@ -162,8 +160,3 @@ def _needed(target: Target, tags: dict[str, Tag]) -> dict[str, Tag]:
         for name, tag in tags.items()
         if name in needed
     }
-
-
-def _bin_width(configured: float, period: float) -> Duration:
-    """The record's own period where that is longer, as a multiple of the configured bin so that bundles fit."""
-    return Duration(configured * max(1, math.ceil(period / configured - 0.1)))

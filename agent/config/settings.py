@@ -1,5 +1,6 @@
 """The whole config."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -29,6 +30,10 @@ class Plant(Section, frozen=True):
     @property
     def zone(self) -> ZoneInfo:
         return zone_named(self.timezone)
+
+    def bin_for(self, period: float) -> Duration:
+        """A record's own period where that is longer, as a multiple of the bin so that bundles fit."""
+        return Duration(self.bin * max(1, math.ceil(period / self.bin - 0.1)))
 
 
 class Simulation(Section, frozen=True):

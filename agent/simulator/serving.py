@@ -10,6 +10,7 @@ from typing import Any, Literal
 import tomli_w
 
 from agent.clock import Clock
+from agent.config import settings
 from agent.errors import InputError
 from agent.records import Array, LabResult
 from agent.simulator import devices
@@ -46,8 +47,9 @@ class Simulation:
         if "dcs" in sources:
             sources["dcs"]["security"] = "none"
         tags = {name: self._keys(place, name) | dict(plant.tags[name]) for place, name in enumerate(self._names)}
+        width = settings.Plant().bin_for(plant.period)
         return {
-            "plant": {"name": plant.name, "data_dir": str(data_dir), "bin": _duration(max(60, plant.period))},
+            "plant": {"name": plant.name, "data_dir": str(data_dir), "bin": _duration(width)},
             "simulation": {"speed": float(clock.speed), "start": float(clock.start), "anchor": clock.anchor},
             "sources": sources,
             "tags": tags,

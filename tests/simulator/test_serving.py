@@ -17,7 +17,7 @@ from agent.records import LabResult, Readings
 from agent.simulator.faults import Fault
 from agent.simulator.kiln import Kiln
 from agent.simulator.plants import kiln_plant, recorded_plant
-from agent.simulator.serving import serving
+from agent.simulator.serving import Simulation, serving
 from agent.sources.probe import probe
 from tests.needs import PLANTGATE, plantgate
 from tests.peers.running import running
@@ -48,6 +48,13 @@ def test_a_row_is_served_in_the_period_that_ends_at_its_time_and_an_outage_is_a_
     plant = counting([1, 2, 3, 9])
     shown = [plant.row(START + second)[0] for second in (1, 60, 61, 150, 200, 450, 481, 540, 541)]
     np.testing.assert_equal(shown, [1, 1, 2, 3, math.nan, math.nan, 9, 9, math.nan])
+
+
+@pytest.mark.parametrize(("period", "width"), [(10, "60s"), (62, "60s"), (90, "120s"), (360, "360s")])
+def test_a_record_is_binned_in_whole_minutes_as_in_a_backtest(period, width, tmp_path):
+    plant = counting([1, 2, 3])
+    plant.period = period
+    assert Simulation(plant, 1, "both", ()).document(tmp_path)["plant"]["bin"] == width
 
 
 def test_the_kiln_is_played_as_it_runs():
