@@ -75,7 +75,7 @@ def _print_findings(findings: "Findings") -> None:
     if findings.places[0].table in ("coil", "discrete"):
         return
     if not findings.candidates:
-        click.echo("\nNothing here fits. Check the unit, the table and the address.")
+        click.echo("\nNothing here fits. Check the unit, table and address, and that --expect is within 2% right now.")
         return
     click.echo(f"\nWhat could be {findings.tag}, nearest to the config first:")
     for found in findings.candidates[:_SHOWN_CANDIDATES]:
