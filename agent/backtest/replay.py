@@ -111,9 +111,9 @@ def _findings(record: Record, engine: Engine, outcomes: list[Outcome], bins: Rea
 def _frozen_bins(history: History, stopped: Array, norms: Norms, inputs: int) -> Array:
     habits = norms.applied_to(history.habits(np.inf), inputs)
     values = history.bins.values[~stopped]
-    return np.array(
-        [habits[np.array([at])].frozen(bridged(values[:, [at]], habits.hold[at])).sum() for at in range(inputs)]
-    )
+    always_on = ~np.isnan(norms.envelope.off) if norms.envelope else np.zeros(inputs, bool)
+    columns = (bridged(values[:, [at]], habits.hold[at]) for at in range(inputs))
+    return np.array([habits[np.array([at])].frozen(one, always_on[at]).sum() for at, one in enumerate(columns)])
 
 
 def _by_tag(tags: tuple[str, ...], counts: Array) -> dict[str, int]:

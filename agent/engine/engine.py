@@ -188,7 +188,7 @@ class Engine:
         if norms.envelope or len(history.bins.times) < ENOUGH_BINS:
             return norms
         levels = history.bins.values[:: 1 + len(history.bins.times) // 5000, history.columns(estimator.target.inputs)]
-        return Norms(Envelope.of(levels, stopped_share=0.25))
+        return Norms(Envelope.of(levels))
 
 
 def _shape(recipes: Recipes) -> tuple[object, ...]:

@@ -12,14 +12,14 @@ from agent.engine.members import Members
 from agent.engine.networks import TCN, Networks
 from agent.engine.observer import Norms
 from agent.engine.regimes import Regimes
-from agent.engine.review import confirmed, reviewed
+from agent.engine.review import confirmed, reviewed, slipped_early
 from agent.engine.standing import Standing
 from agent.models.contract import Examples, Inputs
 from agent.records import Array, Event, Pairing
 from agent.signals.envelope import Envelope
 from agent.signals.habits import Habits
 
-ENOUGH_FOR_NORMS = 10
+ENOUGH_FOR_NORMS = 3
 NORM_WINDOWS = 8
 
 
@@ -47,24 +47,25 @@ class Learner:
         self.refit()
 
     def report(self, pairing: Pairing) -> list[Pairing]:
-        """Gives the pairing with its verdict, and any held ones that it releases."""
+        """Gives the pairing with its verdict, and any others that it releases or shows up."""
         pairing = reviewed(pairing, self.ledger, self.events)
         before = self.ledger.find(pairing.result.sampled_at)
         if before is None and len(self.ledger.pairings) >= KEPT and not self.ledger.place(pairing.result.sampled_at):
             return [pairing]
         self.ledger.put([pairing])
-        if before and before.use == "learned" and not _teaches_the_same(before, pairing):
+        slipped = list(slipped_early(pairing, self.ledger))
+        if slipped or (before and before.use == "learned" and not _teaches_the_same(before, pairing)):
             self.revision += 1
             self.recipes = structs.replace(self.recipes, stale=True)
             self._norms = None
             self.refit()
-        released = list(confirmed(pairing, self.ledger))
-        for one in released:
+        rejudged = [*confirmed(pairing, self.ledger), *slipped]
+        for one in rejudged:
             self.ledger.put([one])
         self.ledger.trim()
         self._unseen_by_norms += 1
         self.rescore()
-        return [pairing, *released]
+        return [pairing, *rejudged]
 
     def refit(self) -> None:
         self._members = self._standing = None

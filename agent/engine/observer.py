@@ -16,7 +16,7 @@ from agent.signals.history import History
 
 LOOK_BACK = 180  # bins, at least: a short window could not show that a tag is frozen
 COMPOSITE_PARTS = 16
-SHORTEST_STOP = 900  # seconds: a briefer fall, with no rule to say otherwise, was an upset
+SHORTEST_STOP = 900  # seconds: a briefer fall, unless it lasted three bins on end, was an upset
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,11 @@ class Observer:
         held = bridged(read, habits.hold)
         missing = _overdue(read, habits.pace)
         stopped = self.stopped(held, norms)
-        frozen = norms.applied_to(habits, len(target.inputs)).frozen(held[:, inputs])
         if not self._rule and not stopped[-1] and stopped.sum() * self._width < SHORTEST_STOP:
-            stopped[:] = False
+            stopped &= (stopped[2:] & stopped[1:-1] & stopped[:-2]).any()
+        # A sensor that dies often reads zero, which its tag otherwise does only in a stop.
+        always_on = ~np.isnan(norms.envelope.off) & ~stopped[:, None] if norms.envelope else False
+        frozen = norms.applied_to(habits, len(target.inputs)).frozen(held[:, inputs], always_on)
         # After a restart, the bins of the stop say nothing of the product.
         values = np.where(frozen | (stopped & ~stopped[-1])[:, None], np.float32(np.nan), held[:, inputs])
 
@@ -123,13 +125,16 @@ class Observer:
         return Observation(window, tuple(reasons), faults, lost)
 
     def stopped(self, held: Array, norms: Norms) -> Array:
-        """For each row of the target's tags."""
+        """For each row of the target's tags. Sensors are often switched off in a stop, and that does not end it."""
+        inputs = held[:, : len(self._target.inputs)]
+        inferred = norms.envelope.stopped(inputs) if norms.envelope else np.zeros(len(held), bool)
         if self._rule:
-            stopped: Array = self._rule(dict(zip(self._tags, held.T, strict=True))) == 0
-            return stopped
-        if norms.envelope:
-            return norms.envelope.stopped(held[:, : len(self._target.inputs)])
-        return np.zeros(len(held), bool)
+            running = self._rule(dict(zip(self._tags, held.T, strict=True)))
+            running = np.where(np.isnan(running) & inferred, 0, running)
+        else:
+            running = np.where(np.isnan(inputs).all(axis=1), np.nan, ~inferred)
+        stopped: Array = bridged(running[:, None], np.array(len(held)))[:, 0] == 0
+        return stopped
 
     def _obstacle(self, stopped: Array, lost: Array) -> Reason | None:
         if stopped[-1]:

@@ -34,7 +34,7 @@ class Expectation:
             return False
         margin = (self.highest - self.lowest) / 2
         unheard_of = not self.lowest - margin <= value <= self.highest + margin
-        under_way = 1 / 3 < self.last_error / (value - self.value)  # the result before it began this excursion
+        under_way = self.last_error / (value - self.value) > 1 / 3  # the result before it began this excursion
         return (unheard_of and not under_way) or self.is_decimal_slip(value)
 
 
@@ -75,6 +75,20 @@ def confirmed(pairing: Pairing, ledger: Ledger) -> Iterator[Pairing]:
         if enough and all(abs(other - value) < abs(other - expected.value) for other in later):
             yield from (replace(one, use="learned", reason=None) for one in run[start:] if one.use == "held")
             return
+
+
+def slipped_early(pairing: Pairing, ledger: Ledger) -> Iterator[Pairing]:
+    """The first results of a grade had none to be judged by. These are the ones that now show a slipped point."""
+    places = np.flatnonzero(ledger.rows["learned"] & (ledger.rows["grade"] == pairing.window.grade))
+    if pairing.use != "learned" or len(places) != ENOUGH:
+        return
+    expected = float(np.median(values := ledger.rows["value"][places]))
+    tolerance = max(2 * float(np.median(abs(values - expected))), abs(expected) / 5)
+    for one in [ledger.pairings[at] for at in places if ledger.pairings[at].result.state != "accepted"]:
+        value = one.result.value
+        far = abs(value - expected) > SURPRISE * tolerance
+        if far and Expectation(expected, tolerance, expected, expected).is_decimal_slip(value):
+            yield replace(one, use="held", reason=reason("suspect", f"{expected:.4g}"))
 
 
 def _exclusion(pairing: Pairing, events: Sequence[Event]) -> str | None:

@@ -19,11 +19,11 @@ class Envelope:
     off: Array  # at or below this, a tag that stays well above zero has been switched off
 
     @classmethod
-    def of(cls, levels: Array, stopped_share: float = 0.05) -> "Envelope":
-        """From (rows, tags), of which up to `stopped_share` may come from stops."""
-        fractions = (0.01, stopped_share, 0.25, 0.5, 0.75, 0.99)
-        lowest, floor, lower, usual, upper, highest = quantiles(levels, fractions)
-        off = np.where((floor > usual / 2) & (usual > 0), usual / 10, np.nan)
+    def of(cls, levels: Array) -> "Envelope":
+        """From (rows, tags), of which up to a quarter may come from stops."""
+        lowest, lower, usual, upper, highest = quantiles(levels, (0.01, 0.25, 0.5, 0.75, 0.99))
+        floor = quantiles(np.where(abs(levels) > usual / 10, levels, np.nan), (0.05,))[0]
+        off = np.where((np.minimum(floor, lower) > usual / 2) & (usual > 0), usual / 10, np.nan)
         return cls(usual, lowest, highest, lower - 3 * (upper - lower), off)
 
     def outside(self, values: Array) -> Array:

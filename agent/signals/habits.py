@@ -37,14 +37,14 @@ class Habits:
     def __getitem__(self, columns: Array) -> "Habits":
         return Habits(self.pace[columns], self.frozen_after[columns])
 
-    def frozen(self, values: Array) -> Array:
-        """Which bins of a window lie in too long a run of one value. Zero is exempt: that is a thing switched off."""
+    def frozen(self, values: Array, always_on: Array | bool = False) -> Array:
+        """Which bins lie in too long a run of one value. Zero is a thing switched off, except where `always_on`."""
         same = np.zeros(values.shape, bool)
         same[1:] = values[1:] == values[:-1]
         if not (same.sum(axis=0) + 1 >= self.frozen_after).any():
             return np.zeros(values.shape, bool)
         length = rows_since(~same) + rows_since(~np.roll(same, -1, axis=0)[::-1])[::-1] + 1
-        frozen: Array = (length >= self.frozen_after) & (values != 0)
+        frozen: Array = (length >= self.frozen_after) & ((values != 0) | always_on)
         return frozen
 
 

@@ -45,6 +45,11 @@ class SpikeFilter:
         spikes: Array = leaps & ((newest < self._low) | (newest > self._high))
         if spikes.any():
             spikes &= ~((last - earlier) * np.sign(newest - last) > abs(newest - last) / 3)  # already on its way
+            # After a restart the band is that of the stop, and says nothing of how the tag now moves.
+            rows, columns = spikes.nonzero()
+            before = np.stack((last[rows, columns], earlier[rows, columns]))
+            away = np.fmax(self._low[columns] - before.max(axis=0), before.min(axis=0) - self._high[columns])
+            spikes[rows, columns] = ~(abs(newest[rows, columns] - before[0]) < away / 20)
             # Between slow rows the process itself can leap, and then it takes several tags with it.
             together = leaps.sum(axis=1) >= max(2, 0.25 * values.shape[1])
             spikes[slow & together] = False

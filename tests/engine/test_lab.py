@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from agent.records import Event
-from tests.engine.rig import Rig
+from tests.engine.rig import Rig, setting
 
 
 def test_with_no_result_it_says_that_it_is_waiting():
@@ -103,3 +103,22 @@ def test_a_span_can_be_excluded_afterwards(rig):
     rig.engine.note(Event("exclude", rig.now - 60 * 35, rig.now))
     assert sum(pairing.use == "unlearned" for pairing in rig.drain().pairings.values()) == 4
     assert rig.view.learned == 41
+
+
+@pytest.mark.parametrize("place", range(5))
+@pytest.mark.parametrize("factor", [10, 100])
+def test_a_slip_among_the_first_results_is_held_once_others_show_it(place, factor):
+    rig = Rig()
+    for at in range(8):
+        rig.run(10, estimated=False).enter(rig.truth() * (factor if at == place else 1))
+    assert [one.use for one in rig.pairings.values()] == ["held" if at == place else "learned" for at in range(8)]
+    assert rig.run(1).estimate.value == pytest.approx(rig.truth(), abs=0.6)
+
+
+def test_a_slip_in_the_first_result_of_a_new_grade_is_unlearned_again():
+    rig = Rig(grade="product")
+    rig.sample(8)
+    rig.tamper = setting("product", 2)
+    slip = rig.run(10).enter(10 * rig.truth())
+    rig.sample(5)
+    assert rig.view.held == (slip.result,)

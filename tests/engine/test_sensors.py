@@ -126,3 +126,51 @@ def test_slow_chemistry_is_an_input_from_when_it_is_reported_until_it_is_old():
     held = rig.run(20).stored_bins().values[:, -1]
     assert np.array_equal(np.flatnonzero(held == np.float32(0.95)), np.arange(5, 15))
     assert "tag_missing" in rig.codes
+
+
+def test_a_sensor_that_dies_at_zero_is_left_out_and_never_becomes_usual(rig):
+    rig.tamper = setting("heat", 0.0)
+    rig.run(15).sample(6)
+    assert "tag_frozen" in rig.run(1).codes
+    rig.tamper = lambda values: None
+    assert not any(code.startswith("tag_") for _ in range(5) for code in rig.run(2).codes)
+
+
+def test_a_restart_after_a_long_stop_is_not_taken_for_spikes(rig):
+    rig.tamper = stopping
+    rig.run(200, estimated=False)
+    rig.tamper = lambda values: values.__iadd__(rig.random.normal(size=values.shape) * [3, 0, 0, 0, 0])
+    before = rig.engine.binner.left_out["spike"].copy()
+    assert (rig.run(15, estimated=False).engine.binner.left_out["spike"] - before).max() == 1
+
+
+@pytest.mark.parametrize("minutes", [0, 10])
+def test_a_stop_is_seen_though_the_running_rule_has_lost_its_tag(minutes):
+    rig = Rig(running="feed > 100")
+    rig.sample(12)
+    rig.tamper = stopping
+    rig.run(minutes)
+    rig.tamper = lambda values: (stopping(values), setting("feed", np.nan)(values))
+    assert rig.run(20).enter().reason.code == "stopped"
+
+
+@pytest.mark.parametrize("dark", [0, 60])
+def test_a_short_stop_settles_too_even_if_the_sensors_went_dark_in_it(rig, dark):
+    rig.tamper = stopping
+    rig.run(8)
+    rig.tamper = lambda values: values.fill(np.nan)
+    rig.run(dark, estimated=False)
+    rig.tamper = lambda values: None
+    assert rig.run(3).codes[0] == "settling"
+
+
+@pytest.mark.parametrize("before", [1, 4])
+def test_a_stop_among_the_first_results_does_not_hide_later_stops(before):
+    rig = Rig()
+    rig.sample(before)
+    rig.tamper = stopping
+    assert rig.sample(4).use == ("unlearned" if before == 4 else "learned")
+    rig.tamper = lambda values: None
+    rig.sample(25)
+    rig.tamper = stopping
+    assert rig.run(3).codes[0] == "stopped"
