@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from agent.cli.options import DURATION
 from agent.config.values import zone_named
-from agent.tables.options import LAB_ROLES, PROCESS_ROLES, ReadOptions
+from agent.tables.options import LAB_ROLES, PROCESS_ROLES, Order, ReadOptions
 
 _ROLES = (*PROCESS_ROLES, *LAB_ROLES)
 
@@ -46,10 +46,8 @@ _OPTIONS = (
         help="The zone of times without an offset, such as Europe/Madrid. Default: the config's, else UTC.",
     ),
     click.option("--lab-timezone", metavar="ZONE", callback=_zone, help="The lab file's zone, if it differs."),
-    click.option("--dates", type=click.Choice(["day-first", "month-first"]), help="For dates such as 03/04/2026."),
-    click.option(
-        "--lab-dates", type=click.Choice(["day-first", "month-first"]), help="The lab file's, if they differ."
-    ),
+    click.option("--dates", type=click.Choice(get_args(Order)), help="For dates such as 03/04/2026."),
+    click.option("--lab-dates", type=click.Choice(get_args(Order)), help="The lab file's, if they differ."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), help="For numbers such as 1,234."),
     click.option("--encoding", metavar="NAME", callback=_encoding, help="Such as cp1251, if names come out garbled."),
     click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),

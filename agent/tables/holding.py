@@ -12,6 +12,7 @@ from agent.tables.survey import Spacing, Survey, TagSurvey
 # Multiples of the interval that 95% are within. Random changes leave so long a silence once in millions of times.
 _TAG_SILENCE = 10
 _OUTAGE = 5
+_FEW = 5  # intervals, which are too few to show how long a tag may be silent
 _MOST_FILLED = 1000  # rows between two of the file's own
 _LONE_PERIOD = 60.0  # where no tag has two readings
 
@@ -24,7 +25,8 @@ class Holding:
     thinned: bool  # the tags' times differ, so only the last row of each period is kept
 
 
-def plan_holding(survey: Survey, tags: Sequence[int], max_hold: float | None) -> Holding:
+def plan_holding(survey: Survey, tags: Sequence[int], max_hold: float | None, wide: bool) -> Holding:
+    """In a `wide` table, a tag without a reading has an empty cell."""
     surveys = [survey.tags[tag] for tag in tags]
     most = max(tag.spacing.count for tag in surveys)
     busy = [tag.spacing for tag in surveys if tag.spacing.count >= max(1, most / 10)]
@@ -46,6 +48,12 @@ def plan_holding(survey: Survey, tags: Sequence[int], max_hold: float | None) ->
     holds = {
         tag: max(_hold(survey.tags[tag], survey, period, unrepeated, outage), period * thinned * 0.999) for tag in tags
     }
+    if wide and clocked and not unrepeated:
+        # These rows were written by a clock, changed or not, so a tag that most of them should have is flaky.
+        flaky = (
+            tag for tag in tags if not (own := survey.tags[tag].spacing).even and own.quantile(0.25) < 1.5 * period
+        )
+        holds |= {tag: period * thinned * 0.999 for tag in flaky if survey.tags[tag].count > survey.rows.count / 10}
     return Holding(period, holds, outage, thinned)
 
 
@@ -77,9 +85,11 @@ def _period(spacing: Spacing) -> float:
 def _hold(tag: TagSurvey, survey: Survey, period: float, unrepeated: bool, outage: float) -> float:
     if tag.spacing.count == survey.rows.count and not outage:
         return 0.0
+    usual = tag.spacing.quantile(0.5)
+    if tag.spacing.count < _FEW and not tag.repeats and usual > 1.5 * period:
+        return np.inf
     if unrepeated or not tag.spacing.even:
         return max(_TAG_SILENCE * tag.spacing.quantile(0.95), outage)
-    usual = tag.spacing.quantile(0.5)
     return 1.5 * usual if usual > 1.5 * period else 0.0
 
 

@@ -68,7 +68,7 @@ def _of_results(entries: list[Entry], layout: LabLayout) -> list[Entry]:
 
 def _check_retests(choice: Choice, layouts: list[LabLayout]) -> None:
     """So many retests are more likely to be other points or analyses, told apart by a column that we do not know."""
-    unknown = [(layout, column) for layout in layouts for column in layout.unknown if len(set(column.cells)) > 1]
+    unknown = [(layout, column) for layout in layouts for column in layout.unknown]
     if unknown and choice.retests > max(2, len(choice.results) / 3):
         raise InputError(
             f"{unknown[0][0].table.sheet.name}: many samples have several results. If one of "

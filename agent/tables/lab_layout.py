@@ -14,9 +14,9 @@ _TIMES = ("sampled", "reported", "from")
 class LabLayout:
     table: Table
     times: dict[str, Stamp]  # by role; there is always "sampled"
-    roles: dict[str, Column]  # any of analysis, point, status, unit and comment
+    roles: dict[str, Column]  # any of analysis, point, status, qualifier, unit and comment
     results: list[Column]  # one, where there is an analysis
-    unknown: list[Column]  # of text
+    unknown: list[Column]  # with no role, and with values that could tell samples apart
 
     def described(self) -> str:
         times = [f"{role} {listed(stamp.columns)}" for role, stamp in self.times.items()]
@@ -37,18 +37,37 @@ def lab_layout(table: Table, options: ReadOptions) -> LabLayout:
     rest = [column for column in table.columns if column.name and column.place not in timing]
     wanted = {target.casefold() for target in options.targets}
     roles = {}
-    for role in ("analysis", "point", "status", "unit", "comment"):
-        named = (c for c in rest if c.named(role) and c.name.casefold() not in wanted and _may_be(role, c))
-        if column := table.chosen(role, options) or next(named, None):
+    for role in ("analysis", "point", "status", "qualifier", "unit", "comment"):
+        named = [c for c in rest if c.named(role) and c.name.casefold() not in wanted and _may_be(role, c)]
+        # A result may be rejected though its sample is approved.
+        named.sort(key=lambda column: column.word == "samplestatus")
+        if column := table.chosen(role, options) or next(iter(named), None):
             roles[role] = column
-    rest = [c for c in rest if c not in roles.values() and (not c.named("id") or c.name.casefold() in wanted)]
+    rest = [column for column in rest if column not in roles.values()]
+    unknown = list(filter(_may_tell_apart, rest))
+    rest = [column for column in rest if not column.named("id") or column.name.casefold() in wanted]
     results = _results(table, rest, "analysis" in roles, options)
-    return LabLayout(table, times, roles, results, [column for column in rest if column.cells and not column.numeric])
+    return LabLayout(table, times, roles, results, unknown)
 
 
 def _may_be(role: str, column: Column) -> bool:
     """Numbers with decimals under a name such as "target" are results."""
-    return role == "comment" or not (column.numeric and column.mostly(lambda cell: "." in cell or "," in cell))
+    if role == "qualifier":
+        return not "".join(column.cells).strip("<>=≤≥") and (bool(column.cells) or column.word != "operator")
+    if column.word == "approved":
+        return {cell.lower() for cell in column.cells} & {"yes", "true"} != set()
+    return role == "comment" or not _has_decimals(column)
+
+
+def _may_tell_apart(column: Column) -> bool:
+    kinds = len(set(column.cells))
+    if column.numeric or column.named("id"):
+        return 1 < kinds <= len(column.cells) / 3 and column.word not in words.RETESTS and not _has_decimals(column)
+    return kinds > 1
+
+
+def _has_decimals(column: Column) -> bool:
+    return column.numeric and column.mostly(lambda cell: "." in cell or "," in cell)
 
 
 def _times(table: Table, stamps: list[Stamp], chosen: dict[str, Column]) -> dict[str, Stamp]:

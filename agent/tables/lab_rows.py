@@ -1,18 +1,19 @@
 """Reads the rows of one of a lab's tables, before any choice between them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from agent.errors import InputError
 from agent.records import LabResult
 from agent.tables.lab_layout import LabLayout
 from agent.tables.numbers import number, qualified, settle_mark
-from agent.tables.options import DEFAULT_LAB_DELAY, ReadOptions
+from agent.tables.options import DEFAULT_LAB_DELAY, Order, ReadOptions
 from agent.tables.sheets import Row
 from agent.tables.stamps import CLOCK_SPAN
-from agent.tables.times import Order, moment_of, one_instant, spelling_of
+from agent.tables.times import moment_of, one_instant, spelling_of
 from agent.tables.untimed import UntimedRows
 from agent.tables.writing import unguarded
 
@@ -61,7 +62,9 @@ class LabRows:
         # Retests are told apart by the order of their rows, if by nothing else.
         ends = [self._moment("sampled", cells) for _, cells in timed[:1] + timed[-1:]]
         walls = [end.replace(tzinfo=None) for end in ends if end]
-        for line, cells in reversed(timed) if walls[:1] > walls[1:] else timed:
+        timed = timed[::-1] if walls[:1] > walls[1:] else timed
+        self._check_nights(timed)
+        for line, cells in timed:
             said = {role: unguarded(cells[column.place]) for role, column in layout.roles.items()}
             try:
                 times, reason = self._times(cells), ""
@@ -69,7 +72,10 @@ class LabRows:
                 times, reason = None, str(error)
             for column in layout.results:
                 if (text := cells[column.place]) or "status" in said:
-                    target, (digits, qualifier) = said.get("analysis", column.name), qualified(text)
+                    target, (digits, qualifier) = (
+                        said.get("analysis", column.name),
+                        qualified(said.get("qualifier", "").strip("=") + text),
+                    )
                     value = number(digits, mark)
                     result = times and LabResult(
                         target,
@@ -81,6 +87,21 @@ class LabRows:
                     why = reason or (f'"{text[:60]}" is not a number' if value is None and text else "")
                     point, status, unit = (said.get(role, "") for role in ("point", "status", "unit"))
                     yield Entry(f"{sheet.name}, line {line}", target, point, status, unit or column.unit, result, why)
+
+    def _check_nights(self, timed: list[Row]) -> None:
+        """A day's sheet may run on past midnight under one date, which would put the night's samples a day early."""
+        days: dict[date, list[tuple[time, int]]] = defaultdict(list)
+        for line, cells in timed if self._layout.times["sampled"].clock else ():
+            if self._text("sampled", cells, whole=True) == self._text("sampled", cells):
+                moment = self._moment("sampled", cells)
+                assert moment
+                days[moment.date()].append((moment.time(), line))
+        nights = [day[-1][1] for day in days.values() if day[-1][0] < day[0][0] < time(12) < max(day)[0]]
+        if 2 * len(nights) > len(days):
+            raise InputError(
+                f"{self._layout.table.sheet.name}, line {nights[0]}: this time follows later ones of the same date. "
+                "If it is after midnight, give it the next day's date; if not, sort the rows by time."
+            )
 
     def _is_timed(self, line: int, cells: list[str]) -> bool:
         stamp = self._layout.times["sampled"]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+Order = Literal["day-first", "month-first", "year-first"]
+
 DEFAULT_LAB_DELAY = 2 * 3600.0
 
 PROCESS_ROLES = ("time", "tag", "value", "quality")
@@ -13,8 +15,8 @@ LAB_ROLES = ("sampled", "reported", "from", "analysis", "result", "point", "stat
 class ReadOptions:
     timezone: str | None = None  # of times without an offset; None is UTC
     lab_timezone: str | None = None  # None: the same
-    dates: Literal["day-first", "month-first"] | None = None
-    lab_dates: Literal["day-first", "month-first"] | None = None  # None: the same
+    dates: Order | None = None
+    lab_dates: Order | None = None  # None: the same
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     sheet: str | None = None

@@ -65,7 +65,8 @@ def read_process(paths: Sequence[Path], options: ReadOptions, progress: Progress
     survey = survey_of(spool.slabs())
     tags = {name: number for number, name in enumerate(numbers.names) if survey.tags[number].count}
     _check(survey, bool(tags), ", ".join(map(str, paths[:3])))
-    holding = plan_holding(survey, list(tags.values()), options.max_hold)
+    wide = all(len(layout.groups) == 1 and not layout.groups[0].tag for layout in layouts)
+    holding = plan_holding(survey, list(tags.values()), options.max_hold, wide)
     notes += _notes(survey, holding, numbers.names)
     surveys = {name: survey.tags[number] for name, number in tags.items()}
     first, last = survey.rows.first, survey.rows.last

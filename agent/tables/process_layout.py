@@ -99,6 +99,7 @@ def _long(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions) 
 
 def _tag_column(table: Table, stamp: Stamp, rest: list[Column], value: Column | None) -> Column | None:
     texts = [column for column in rest if column.cells and not column.numeric and column != value]
+    texts = [column for column in texts if not column.named("quality")]
     if named := _first_named(texts, "tag") or (value and next(filter(_is_tag_number, rest), None)):
         return named
     numeric = [column for column in rest if column.numeric]
@@ -124,16 +125,39 @@ def _is_tag_number(column: Column) -> bool:
 def _wide(table: Table, stamp: Stamp, rest: list[Column], options: ReadOptions, several: bool) -> Group:
     chosen = table.chosen("quality", options)
     lone = len(rest) == 2 and rest[0].named("value") and rest[1].named("quality")
-    flags = [c for c in rest[1:] if c == chosen or lone or (words.QUALITY_PARTS.search(c.word) and _is_quality(c))]
-    flagged = {flag.place: flag for flag in flags}
+    flags = [c for before, c in zip([None, *rest], rest, strict=False) if c == chosen or _is_flag(c, before)]
+    flags = rest[1:] if lone else flags
+    flagged = {flag.place for flag in flags}
     values = [column for column in rest if column.place not in flagged]
     shared = flags[0] if len(flags) == 1 and (flags[0] == chosen or flags[0].named("quality")) else None
     names = [column.name for column in values]
     if several and len(values) == 1 and values[0].named("value"):
         names = [re.sub(_DATE_IN_NAME, "", table.sheet.title) or names[0]]
     tags = dict(zip(names, values, strict=True))
-    qualities = {tag: flag for tag, column in tags.items() if (flag := shared or flagged.get(column.place + 1))}
+    by_place = {column.place: column for column in values}
+    owned = {_owner(flag, by_place): flag for flag in flags}
+    qualities = {tag: flag for tag, column in tags.items() if (flag := shared or owned.get(column.place))}
     return Group(stamp, tags, None, qualities)
+
+
+def _is_flag(column: Column, before: Column | None) -> bool:
+    """By a heading and cells that both suggest it, or by cells that leave no doubt."""
+    follows = before is not None and column.word.startswith(before.word)
+    if words.QUALITY_PARTS.search(column.word):
+        return _is_quality(column) or (follows and not column.cells)
+    if column.numeric:
+        return follows and _is_quality(column)
+    return not column.named("comment") and column.mostly(lambda cell: cell.lower().startswith("good"))
+
+
+def _owner(flag: Column, values: dict[int, Column]) -> int:
+    """The place of the tag that it is named after, or else of the one before it."""
+    before = values.get(flag.place - 1)
+    if before and before.word in flag.word:
+        return before.place
+    named = (column for column in values.values() if column.word and flag.word.startswith(column.word))
+    owner = max(named, key=lambda column: len(column.word), default=None)
+    return owner.place if owner else flag.place - 1
 
 
 def _first_named(columns: list[Column], role: str) -> Column | None:

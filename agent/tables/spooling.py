@@ -11,11 +11,10 @@ from agent.errors import InputError
 from agent.records import Array
 from agent.tables.frames import Chunk, chunks_of, stamp_texts, texts_of
 from agent.tables.header import counted, listed
-from agent.tables.options import ReadOptions
+from agent.tables.options import Order, ReadOptions
 from agent.tables.process_layout import Group, ProcessLayout
 from agent.tables.spool import BAD, Spool
 from agent.tables.time_columns import parse_times
-from agent.tables.times import Order
 from agent.tables.untimed import UntimedRows
 from agent.tables.value_columns import ValueReader
 from agent.tables.writing import unguarded

@@ -49,6 +49,8 @@ def find_stamps(table: Table, chosen: Sequence[Column]) -> list[Stamp]:
     dates = [column for column in table.columns if column.dated or (column in chosen and column not in clocks)]
     dates = dates or [column for column in table.columns if _counts_time(column)]
     days = [column for column in dates if column.mostly(_is_day)]
+    # A time of day in a form that is not read must stop us, rather than put every row at midnight.
+    clocks = clocks or [c for c in table.columns if c.word in words.CLOCKS and c.cells and c not in dates and days]
     stamps = [Stamp(date) for date in dates if not clocks or date not in days]
     for clock in clocks if days else ():
         stamps.append(Stamp(min(days, key=lambda day: abs(day.place + 0.1 - clock.place)), clock))

@@ -11,12 +11,12 @@ import polars as pl
 
 from agent.records import Array
 from agent.tables.frames import chunks_of, texts_of
+from agent.tables.options import Order
 from agent.tables.process_layout import ProcessLayout
 from agent.tables.times import (
     FIRST_YEAR,
     LAST_YEAR,
     SHORT_DATE,
-    Order,
     Spelling,
     instants,
     moment_of,

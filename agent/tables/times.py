@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal
+from itertools import pairwise
+from statistics import median_low
+from typing import get_args
 
 from agent.errors import InputError
-
-Order = Literal["day-first", "month-first"]
+from agent.tables.options import Order
 
 FIRST_YEAR, LAST_YEAR = 1970, 2200
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
@@ -32,7 +33,9 @@ _COMPACT = re.compile(
     _FLAGS,
 )
 _CLOCK_ALONE = re.compile(_CLOCK, _FLAGS)
-SHORT_DATE = r"(?:^|[a-zA-Z],? )(\d\d?)([-/.]) ?(\d\d?)[-/.] ?\d\d"  # day and month, in either order
+# Which of its numbers is the day depends on who wrote it.
+SHORT_DATE = r"(?:^|[a-zA-Z],? )(\d\d?(?:[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d)|-[a-zA-Z]{3}-\d\d\b))"
+_ENOUGH_DATES = 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ def spelling_of(text: str, order: Order) -> Spelling | None:
     codes["one"], codes["two"] = ("%d", "%m") if order == "day-first" else ("%m", "%d")
     codes |= {name: f"%{name.upper()}" for name in "ab" if len(parts.get(name, "")) > 3}
     codes |= {"Y": "%Y" if len(parts["Y"]) == 4 else "%y", "H": "%I" if "p" in parts else "%H"}
+    if order == "year-first" and len(parts["Y"]) == 2:
+        codes |= {"one": "%y", "two": "%m", "d": "%y", "Y": "%d"}
+    elif order == "year-first" and "one" in parts:
+        return None
     day_end = parts.get("H") == "24" and not any(int(parts.get(name, 0)) for name in "MSf")
     if day_end:
         codes |= {name: parts[name] for name in "HMSf" if name in parts}
@@ -106,20 +113,46 @@ def one_instant(moment: datetime, zone: tzinfo) -> float:
 
 
 def settle_order(dates: Iterable[tuple[str, str]], option: str) -> Order:
-    """Day or month first, from pairs of a place and a date. It stops at the first date that tells."""
-    doubt = ""
-    for place, text in dates:
-        if match := re.search(SHORT_DATE, text):
-            one, two = int(match[1]), int(match[3])
-            if min(one, two) <= 12 < max(one, two) <= 31:
-                return "day-first" if one > 12 else "month-first"
-            # Nobody writes the month first with points between.
-            if not doubt and one != two and match[2] != "." and 1 <= min(one, two) <= max(one, two) <= 12:
-                first, second = (f"{datetime(2000, month, 1, tzinfo=UTC):%B}" for month in (one, two))
-                doubt = f'{place}: "{text}" may be {one} {second} or {first} {two}.'
-    if doubt:
-        raise InputError(f"{doubt} Pass {option} day-first or {option} month-first.")
-    return "day-first"
+    """From pairs of a place and a date. It stops once there are enough, and day and month have been told apart."""
+    found: dict[str, dict[Order, datetime]] = {}
+    place, order = "", None
+    for where, text in dates:
+        if (match := re.search(SHORT_DATE, text)) and match[1] not in found and (ways := _ways(match[1])):
+            found[match[1]], place = ways, place or where
+            if order is None and len(usual := [one for one in ways if one != "year-first"]) == 1:
+                order = usual[0]
+            if order and len(found) >= _ENOUGH_DATES:
+                break
+    taken = order or "day-first"
+    for text, ways in found.items():
+        rivals = [one for one in ways if ways[one] != ways.get(taken) and _is_likelier(one, taken, [*found.values()])]
+        # Nobody writes the month first with points between.
+        if not order and "." not in text and ways.get("month-first") != ways.get(taken):
+            rivals = ["month-first"]
+        if rivals:
+            both = [one for one in (taken, rivals[0]) if one in ways]
+            may_be = " or ".join(f"{ways[one].day} {ways[one]:%B %Y}" for one in both)
+            raise InputError(f'{place}: "{text}" may be {may_be}. Pass {" or ".join(f"{option} {o}" for o in both)}.')
+    return taken
+
+
+def _ways(date: str) -> dict[Order, datetime]:
+    ways = {order: moment for order in get_args(Order) if (moment := moment_of(date, order))}
+    return {order: moment for order, moment in ways.items() if order != "year-first" or not re.search(r"\d{4}", date)}
+
+
+def _is_likelier(rival: Order, taken: Order, dates: list[dict[Order, datetime]]) -> bool:
+    """A record's days follow each other closely. A lone date is likelier to be recent than long ago or to come."""
+    if not all(rival in ways for ways in dates):
+        return False
+    if not all(taken in ways for ways in dates):
+        return True
+    ours, theirs = (sorted(ways[order] for ways in dates) for order in (taken, rival))
+    if len(dates) > 1:
+        step, rival_step = (median_low(late - early for early, late in pairwise(days)) for days in (ours, theirs))
+        return 3 * rival_step < step
+    tomorrow = datetime.now() + timedelta(1)  # noqa: DTZ005
+    return rival == "year-first" and theirs[0] <= tomorrow and not theirs[0] <= ours[0] <= tomorrow
 
 
 def _shape(text: str) -> re.Match[str] | None:

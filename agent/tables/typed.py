@@ -50,7 +50,7 @@ def _dated(text: str, typed: str) -> datetime:
     try:
         moment = moment_of(text, settle_order([("", text)], "")) if is_time(text) else None
     except InputError:
-        raise ValueError(f'"{typed}" may be day first or month first. Write it like 2026-04-03 14:00') from None
+        raise ValueError(f'"{typed}" may be day first, or in another order. Write it like 2026-04-03 14:00') from None
     if moment is None:
         raise ValueError(f'"{typed}" is not a time. Write it like 14:00, yesterday 22:00 or 2026-04-03 14:00')
     return moment

@@ -2,8 +2,9 @@
 
 from agent.errors import InputError
 from agent.tables.header import Table, counted
+from agent.tables.options import Order
 from agent.tables.stamps import Stamp
-from agent.tables.times import Order, moment_of
+from agent.tables.times import moment_of
 
 _TOLERATED = 0.05  # of the rows
 

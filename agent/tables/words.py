@@ -23,8 +23,9 @@ TIME_PARTS = _parts(_TIME)
 
 NAMES = {
     "time": _words(
-        f"{_TIME} t ts utc timestamp datetime timestring dateandtime timeutc timestamputc epoch unixtime zeitstempel "
-        "uhrzeit fechahora fechayhora data datahora dataora ora horodatage dateheure temps tiempo tempo sampledat"
+        f"{_TIME} t ts tstamp utc timestamp datetime timestring dateandtime timeutc timestamputc epoch unixtime "
+        "zeitstempel uhrzeit fechahora fechayhora data datahora dataora ora horodatage dateheure temps "
+        "tiempo tempo sampledat"
     ),
     "tag": _words(
         "tag tagname tagid tagindex tagpath name varname variable variablename item itemid point pointname signal "
@@ -33,7 +34,7 @@ NAMES = {
     ),
     "value": _words("value val varvalue reading valuey floatvalue wert messwert valor valeur valore значение 值 数值"),
     "quality": _words(
-        "isgood questionable "
+        "isgood questionable confidence dataintegrity "
         "quality opcquality qualitycode validity status statuscode flag qualität güte calidad estado qualidade qualité "
         "qualità качество 质量"
     ),
@@ -48,9 +49,13 @@ NAMES = {
     "point": _words(
         "point samplepoint samplingpoint samplelocation location samplepointid probenahmestelle probenstelle "
         "entnahmestelle messstelle punto puntodemuestreo puntomuestreo ponto pontodeamostragem pointdeprélèvement "
-        "точка точкаотбора 取样点 采样点"
+        "точка точкаотбора 取样点 采样点 material stream kiln ofen horno forno"
     ),
-    "status": _words("status state resultstatus samplestatus teststatus approval estado statut état stato статус 状态"),
+    "status": _words(
+        "status state resultstatus samplestatus teststatus approval approvalstatus validationstatus approved "
+        "estado statut état stato статус 状态"
+    ),
+    "qualifier": _words("qualifier resultqualifier prefix resultprefix sign operator vorzeichen"),
     "id": _words(
         "id no nr n number index row sample sampleid sampleno samplenumber labid labno batch lot probe probenid "
         "probennummer probennr muestra idmuestra amostra échantillon campione проба номер 样品编号 编号 "
@@ -62,7 +67,9 @@ NAMES = {
         "примечание 备注"
     ),
 }
-HEADINGS = frozenset().union(*NAMES.values()) - NAMES["unit"] - NAMES["id"] - {"t", "utc"}
+HEADINGS = frozenset().union(*NAMES.values()) - NAMES["unit"] - NAMES["id"] - NAMES["qualifier"] - {"t", "utc"}
+CLOCKS = _words("time hour sampletime uhrzeit zeit stunde hora heure ora время 时间")
+RETESTS = _words("retest replicate revision version")
 
 # In the order tried: "sample reported" is a time reported, and "sampled from" starts a composite.
 LAB_TIME_PARTS = {
@@ -84,14 +91,14 @@ GOOD_PARTS = re.compile("^(good|ok$|valid$|normal$|true$|gut|buen|bon|bom|boa|х
 APPROVED = _words(
     "approved authorised authorized released validated verified reviewed accepted final complete completed done ok a "
     "reported valid corrected pass passed fail failed inspec outofspec oos freigegeben aprobado validado aprovado "
-    "validé approuvé approvato утвержден 已审核"
+    "yes true validé approuvé approvato утвержден 已审核"
 )
 CANCELLED = _words(
     "cancelled canceled rejected void voided invalid deleted withdrawn superseded x r storniert abgelehnt ungültig "
     "anulado cancelado rechazado annulé rejeté annullato отменен 已取消 作废"
 )
 PENDING = _words(
-    "pending preliminary provisional inprogress incomplete unapproved notapproved unauthorised unauthorized "
+    "no false pending preliminary provisional inprogress incomplete unapproved notapproved unauthorised unauthorized "
     "awaitingapproval entered received logged draft open onhold p i u offen vorläufig pendiente pendente enattente"
 )
 

@@ -66,3 +66,17 @@ def test_tags_with_their_own_times_share_rows_without_seeing_ahead(tmp_path):
     table, times, values = read(saved(tmp_path, [["tag", "time", "value"], *rows]))
     assert (table.period, len(times)) == (60, 100)
     assert ((times[:, None] - values >= 0) & (times[:, None] - values < 60)).all()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_flaky_tag_in_a_table_written_by_a_clock_is_not_held(share, tmp_path):
+    values = np.random.default_rng(2).normal(size=(ROWS, 2)).round(2)
+    values[np.random.default_rng(3).random(ROWS) < share, 1] = values[500:520, 1] = np.nan
+    rows = [[iso(time), *(str(v).replace("nan", "") for v in row)] for time, row in zip(TIMES, values, strict=True)]
+    assert_reads(saved(tmp_path, [["time", "a", "b"], *rows]), times=TIMES, values=values, tags="ab")
+
+
+@pytest.mark.parametrize("changes", [[20], [20, 30, 45]])
+def test_a_set_point_stands_after_its_few_early_changes(changes, tmp_path):
+    values = np.column_stack([record(1)[:, 0], np.searchsorted(changes, np.arange(ROWS), "right")])
+    assert_reads(saved(tmp_path, on_change(TIMES, values, "long")), times=TIMES, values=values, tags="ab")

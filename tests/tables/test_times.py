@@ -66,7 +66,7 @@ def test_day_or_month_first_is_settled_by_a_date_far_down_the_file(tmp_path, sma
     moments = [datetime(2026, 4, 3, tzinfo=UTC) + timedelta(hours=hour) for hour in range(250)]
     rows = [["time", "a"], *([f"{moment:%m/%d/%Y %H:%M}", 1] for moment in moments)]
     assert list(read(saved(tmp_path, rows))[1]) == [moment.timestamp() for moment in moments]
-    with pytest.raises(InputError, match=r'line 2: "04/03/2026 00:00" may be 4 March or April 3\. Pass --dates'):
+    with pytest.raises(InputError, match=r'line 2: "04/03/2026" may be 4 March 2026 or 3 April 2026\. Pass --dates'):
         read(saved(tmp_path, rows[:200]))
     assert read(saved(tmp_path, rows[:200]), dates="month-first")[0].first == moments[0].timestamp()
     with pytest.raises(InputError, match=r"line 242.*not day-first"):
@@ -94,3 +94,24 @@ def test_a_heading_that_says_utc_wins_over_the_zone(tmp_path):
     rows = wide()
     rows[0][0] = "Time (UTC)"
     assert assert_reads(saved(tmp_path, rows), timezone="Asia/Tokyo").zoned
+
+
+@pytest.mark.parametrize("hours", [10, 300])
+@pytest.mark.parametrize("spelling", ["%y/%m/%d", "%y.%m.%d", "%y-%b-%d"])
+def test_a_short_year_that_comes_first_is_asked_about(spelling, hours, tmp_path):
+    moments = [datetime(2025, 3, 13, tzinfo=UTC) + timedelta(hours=hour) for hour in range(hours)]
+    path = saved(tmp_path, [["time", "a"], *([f"{moment:{spelling} %H:%M}", 1] for moment in moments)])
+    for reader in (read, lambda path: read_lab([path], ReadOptions())):
+        with pytest.raises(InputError, match=r"may be 25 March 2013 or 13 March 2025\..*--dates year-first"):
+            reader(path)
+    assert list(read(path, dates="year-first")[1]) == [moment.timestamp() for moment in moments]
+
+
+def test_year_first_does_not_settle_a_date_whose_year_is_last(tmp_path):
+    with pytest.raises(InputError, match="--lab-dates day-first"):
+        read_lab([saved(tmp_path, [["time", "a"], ["03/04/2026 06:00", 1]])], ReadOptions(dates="year-first"))
+
+
+def test_days_that_would_be_a_month_apart_are_asked_about(tmp_path):
+    with pytest.raises(InputError, match="--dates month-first"):
+        read(saved(tmp_path, [["time", "a"], *([f"04.0{day}.2026 06:00", 1] for day in range(1, 9))]))
