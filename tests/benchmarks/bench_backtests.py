@@ -13,7 +13,7 @@ ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_M
 
 def seconds(*command):
     before = os.times()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | ONE_THREAD)
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | ONE_THREAD)
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 

@@ -38,10 +38,11 @@ class OsKelm:
     def learn(self, table, values):
         across = _gaussian(self._table, table)
         solved = self._inverse @ across
+        # One round of refinement: without it rounding grows with each chunk, and the rival loses unfairly.
+        solved += self._inverse @ (across - _gaussian(self._table, self._table) @ solved - solved / 1e4)
         corner = np.linalg.inv(_gaussian(table, table) + np.eye(len(table)) / 1e4 - across.T @ solved)
         edge = -solved @ corner
         self._inverse = np.block([[self._inverse - edge @ solved.T, edge], [edge.T, corner]])
-        self._inverse = (self._inverse + self._inverse.T) / 2  # else rounding grows with each chunk
         self._table, self._values = np.vstack([self._table, table]), np.append(self._values, values)
         self._weights = self._inverse @ self._values
 
