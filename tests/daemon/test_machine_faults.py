@@ -9,13 +9,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+from pymodbus.client import ModbusTcpClient
 
 from agent.service.requests import Reload
 from agent.simulator.kiln import TARGET
+from agent.store.backups import list_backups
 from agent.store.home import database_path
 from tests.daemon.kills import kill_repeatedly
 from tests.daemon.rig import KILN_BUNDLE, Gateway, kiln_gateway, stored_scans
-from tests.needs import missing
+from tests.needs import free_port, missing
 
 
 def codes(estimate):
@@ -39,7 +41,14 @@ def small_disk(tmp_path):
 
 
 def test_on_a_full_disk_estimates_go_on_and_say_that_they_are_not_stored(tmp_path, small_disk):
-    with kiln_gateway(tmp_path, speed=240, hours=3, data_dir=small_disk / "data") as gateway:
+    outputs = {"modbus": {"port": free_port()}}
+
+    def published_at():
+        with ModbusTcpClient("127.0.0.1", port=outputs["modbus"]["port"]) as client:
+            high, low = client.read_holding_registers(12, count=2).registers
+        return high << 16 | low
+
+    with kiln_gateway(tmp_path, speed=240, hours=3, data_dir=small_disk / "data", outputs=outputs) as gateway:
         gateway.start().estimate()
 
         def filled():
@@ -50,7 +59,7 @@ def test_on_a_full_disk_estimates_go_on_and_say_that_they_are_not_stored(tmp_pat
 
         gateway.until(filled)
         full_at = gateway.config.clock.now()
-        gateway.until(lambda: filled() and gateway.config.clock.now() > full_at + 300)
+        gateway.until(lambda: filled() and published_at() > full_at + 300)
         (small_disk / "filler").unlink()
         assert gateway.estimate(lambda one: one.time > full_at + 300 and "not_stored" not in codes(one)).value
         assert len(gateway.read("results")) == 2
@@ -60,7 +69,7 @@ def test_on_a_full_disk_estimates_go_on_and_say_that_they_are_not_stored(tmp_pat
 
 def test_a_corrupt_database_is_set_aside_and_one_from_a_newer_release_is_refused(tmp_path):
     with kiln_gateway(tmp_path, speed=1200, hours=3, period=60.0, storage={"backups": 1}) as gateway:
-        gateway.start().until(lambda: gateway.status.disk and gateway.status.disk.last_backup)
+        gateway.start().until(lambda: list_backups(gateway.data_dir))
         gateway.enter(1.23)
         gateway.stop()
         database = database_path(gateway.data_dir)

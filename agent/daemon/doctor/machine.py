@@ -27,7 +27,9 @@ def check_permissions(config: Config, config_path: Path) -> Iterator[Finding]:
     for name, source in config.sources.items():
         if source.password_file and source.password_file.exists() and source.password_file.stat().st_mode & 0o007:
             yield fault(f"Any user can read the password of {name}.", f"chmod o= {source.password_file}")
-    if not os.access(folder := _nearest(data_dir), _READ_WRITE | os.X_OK):
+    if not (folder := _nearest(data_dir)).is_dir():
+        yield fault(f"{folder} is not a folder.", "Set another plant.data_dir.")
+    elif not os.access(folder, _READ_WRITE | os.X_OK):
         yield fault(f"You cannot write to {folder}.", "Use sudo, or join the group that owns it.")
     elif folder != data_dir:
         yield ok(f"{data_dir} will be made at the first start.")
