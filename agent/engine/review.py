@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.engine.ledger import Ledger
 from agent.engine.reasons import reason
-from agent.records import Event, Pairing
+from agent.records import Array, Event, Pairing
 
 ENOUGH = 5  # results, before any can look wrong
 ENOUGH_ERRORS = 15
@@ -50,7 +50,9 @@ def reviewed(pairing: Pairing, ledger: Ledger, events: Sequence[Event]) -> Pairi
     if result.state != "accepted":
         expected = _expectation(pairing, ledger)
         if expected and expected.is_surprised_by(result.value):
-            return replace(pairing, use="held", reason=reason("suspect", f"{expected.value:.4g}"))
+            return _held(pairing, expected.value)
+        if not expected and (held := _early_slip(pairing, ledger)):
+            return held
     return replace(pairing, use="learned", reason=None)
 
 
@@ -77,18 +79,31 @@ def confirmed(pairing: Pairing, ledger: Ledger) -> Iterator[Pairing]:
             return
 
 
-def slipped_early(pairing: Pairing, ledger: Ledger) -> Iterator[Pairing]:
+def slipped_early(pairing: Pairing, ledger: Ledger) -> list[Pairing]:
     """The first results of a grade had none to be judged by. These are the ones that now show a slipped point."""
-    places = np.flatnonzero(ledger.rows["learned"] & (ledger.rows["grade"] == pairing.window.grade))
+    places = _of_its_grade(pairing, ledger)
     if pairing.use != "learned" or len(places) != ENOUGH:
-        return
-    expected = float(np.median(values := ledger.rows["value"][places]))
-    tolerance = max(2 * float(np.median(abs(values - expected))), abs(expected) / 5)
-    for one in [ledger.pairings[at] for at in places if ledger.pairings[at].result.state != "accepted"]:
-        value = one.result.value
-        far = abs(value - expected) > SURPRISE * tolerance
-        if far and Expectation(expected, tolerance, expected, expected).is_decimal_slip(value):
-            yield replace(one, use="held", reason=reason("suspect", f"{expected:.4g}"))
+        return []
+    return [held for at in places if (held := _early_slip(ledger.pairings[at], ledger))]
+
+
+def _early_slip(pairing: Pairing, ledger: Ledger) -> Pairing | None:
+    values, value = ledger.rows["value"][_of_its_grade(pairing, ledger)[:ENOUGH]], pairing.result.value
+    if len(values) < ENOUGH or pairing.result.state == "accepted":
+        return None
+    usual = float(np.median(values))
+    tolerance = max(2 * float(np.median(abs(values - usual))), abs(usual) / 5)
+    if abs(value - usual) > SURPRISE * tolerance and Expectation(usual, tolerance, usual, usual).is_decimal_slip(value):
+        return _held(pairing, usual)
+    return None
+
+
+def _of_its_grade(pairing: Pairing, ledger: Ledger) -> Array:
+    return np.flatnonzero(ledger.rows["learned"] & (ledger.rows["grade"] == pairing.window.grade))
+
+
+def _held(pairing: Pairing, expected: float) -> Pairing:
+    return replace(pairing, use="held", reason=reason("suspect", f"{expected:.4g}"))
 
 
 def _exclusion(pairing: Pairing, events: Sequence[Event]) -> str | None:

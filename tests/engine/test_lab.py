@@ -113,6 +113,7 @@ def test_a_slip_among_the_first_results_is_held_once_others_show_it(place, facto
         rig.run(10, estimated=False).enter(rig.truth() * (factor if at == place else 1))
     assert [one.use for one in rig.pairings.values()] == ["held" if at == place else "learned" for at in range(8)]
     assert rig.run(1).estimate.value == pytest.approx(rig.truth(), abs=0.6)
+    assert rig.revise(list(rig.pairings.values())[place], comment="paired again").use == "held"
 
 
 def test_a_slip_in_the_first_result_of_a_new_grade_is_unlearned_again():
