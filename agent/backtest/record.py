@@ -15,6 +15,7 @@ from agent.config.targets import MAX_INPUTS, Target
 from agent.engine.reasons import listed
 from agent.errors import InputError
 from agent.records import Event, LabResult, Readings
+from agent.service.naming import our_lab_names, with_config
 from agent.tables.options import ReadOptions
 
 
@@ -54,9 +55,12 @@ def load_record(
     from agent.tables.plant import read_plant
 
     config, choices = config or Config(), choices or Choices()
-    options = options.in_zone(config.plant.timezone) if config.targets else options
-    lab_tags = (*choices.lab_inputs, *(name for name, tag in config.tags.items() if tag.source == LAB))
-    process, lab = read_plant(process_paths, lab_paths, replace(options, targets=()) if lab_tags else options)
+    options = with_config(options, config) if config.targets else options
+    every_column = choices.lab_inputs or config.lab.aliases or any(tag.source == LAB for tag in config.tags.values())
+    process, lab = read_plant(process_paths, lab_paths, replace(options, targets=()) if every_column else options)
+    ours = our_lab_names(config, list(dict.fromkeys(result.target for result in lab.results)), {})
+    results = [structs.replace(result, target=ours.get(result.target, result.target)) for result in lab.results]
+    wanted = [ours.get(name, name) for name in options.targets]
     tags = config.tags_for(process.tags)
     if not config.targets:
         known = {name: Tag(units=process.units.get(name, "")) for name in tags}
@@ -66,7 +70,7 @@ def load_record(
     def blocks() -> Iterator[Readings]:
         return (Readings(block.times, tags, block.values) for block in process.blocks())
 
-    record = _record(config, choices, options.targets, tags, process.period, blocks, lab.results)
+    record = _record(config, choices, wanted, tags, process.period, blocks, results)
     if not any(process.first <= result.sampled_at <= process.last + process.period for result in record.results):
         sampled = f"{iso(record.results[0].sampled_at)} to {iso(record.results[-1].sampled_at)}"
         raise InputError(

@@ -53,6 +53,7 @@ def import_files(
         raise click.UsageError("Give --process FILE, --lab FILE or both; or else --undo.")
     from agent.engine.reasons import listed
     from agent.service.importing import import_history, undo_import
+    from agent.service.naming import with_config
 
     config = load_config(config_path)
     if undo:
@@ -62,7 +63,7 @@ def import_files(
         click.echo(printable(f"The import of {undone.what}, made by {undone.who} at {when}, is undone."))
         return
     with progress_bar("Reading") as progress:
-        process, lab = _read(process_paths, lab_paths, options.in_zone(config.plant.timezone), progress)
+        process, lab = _read(process_paths, lab_paths, with_config(options, config), progress)
     with progress_bar("Storing") as progress:
         imported = import_history(config, process, [*lab.withdrawn, *lab.results], who, names, progress)
     lines = [*(process.notes if process else ()), *lab.notes]

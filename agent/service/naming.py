@@ -1,5 +1,6 @@
 """From the names in people's files to those of the config."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 
@@ -10,8 +11,22 @@ from agent.engine.reasons import listed
 from agent.errors import InputError
 from agent.records import LabResult
 from agent.service.checks import lab_names
+from agent.tables.options import ReadOptions
 
 UNNAMED = ("value", "result")
+
+
+def with_config(options: ReadOptions, config: Config) -> ReadOptions:
+    """What the config says of the plant's zone and the lab's files holds wherever the user has not said otherwise."""
+    lab = config.lab
+    return dataclasses.replace(
+        options,
+        timezone=options.timezone or config.plant.timezone,
+        lab_timezone=options.lab_timezone or lab.timezone,
+        lab_dates=options.lab_dates or lab.dates,
+        point=options.point or lab.point,
+        approved=options.approved or lab.approved,
+    )
 
 
 def matched(names: Iterable[str], known: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
@@ -32,15 +47,20 @@ def matched(names: Iterable[str], known: Iterable[str], given: Mapping[str, str]
     return found
 
 
+def our_lab_names(config: Config, names: list[str], given: Mapping[str, str]) -> dict[str, str]:
+    ours = lab_names(config)
+    aliases = {alias: name for name in ours if name in config.tags for alias in config.tags[name].aliases}
+    if len(names) == len(ours) == 1 and names[0].casefold() in UNNAMED:
+        aliases[names[0]] = ours[0]
+    return matched(names, ours, {**aliases, **config.lab.aliases, **given})
+
+
 def named_results(
     config: Config, results: list[LabResult], given: Mapping[str, str]
 ) -> tuple[list[LabResult], list[str]]:
     """The results under our names, and the names that were left out."""
     names, ours = list(dict.fromkeys(result.target for result in results)), lab_names(config)
-    aliases = {alias: name for name in ours if name in config.tags for alias in config.tags[name].aliases}
-    if len(names) == len(ours) == 1 and names[0].casefold() in UNNAMED:
-        aliases[names[0]] = ours[0]
-    found = matched(names, ours, {**aliases, **config.lab.aliases, **given})
+    found = our_lab_names(config, names, given)
     if names and not found:
         raise InputError(
             f"No result is of a target. The file has {listed(names)}, and the config has {listed(ours) or 'none'}. "

@@ -1,6 +1,6 @@
 """What a user can say about their files, where the files do not say it themselves."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 Order = Literal["day-first", "month-first", "year-first"]
@@ -26,7 +26,3 @@ class ReadOptions:
     point: str | None = None
     approved: tuple[str, ...] = ()  # the lab's own words for a result that counts
     lab_delay: float | None = None  # from sampled to reported, where the file does not say
-
-    def in_zone(self, timezone: str) -> "ReadOptions":
-        """With the config's zone, unless the user has named one."""
-        return self if self.timezone else replace(self, timezone=timezone)

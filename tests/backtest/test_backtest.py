@@ -4,6 +4,7 @@ import pytest
 from agent.backtest.record import Choices, load_record
 from agent.backtest.replay import replay
 from agent.backtest.shift import better_shift
+from agent.clock import iso
 from agent.config import load_config
 from agent.engine.history import pair_history
 from agent.errors import InputError
@@ -112,3 +113,15 @@ def test_under_one_percent_of_a_clean_record_is_held(plant):
     record = loaded((shared(f"plants/{plant}/process.csv"), shared(f"plants/{plant}/lab.csv")))
     uses = [pairing.use for pairing in pair_history(record.config, record.blocks(), record.results)]
     assert uses.count("held") < len(uses) / 100
+
+
+def test_a_config_gives_the_labs_names_and_zone(tmp_path):
+    process, lab = plant_files(tmp_path, 10)
+    lab.write_text("Sampled,Cal libre,KH\n01/15/27 18:00,1.2,0.9\n")
+    (path := tmp_path / "plantgate.toml").write_text(
+        '[tags.feed]\n[tags.kh]\nsource = "lab"\n[targets.lime]\ninputs = ["feed", "kh"]\n'
+        '[lab]\naliases = { "Cal libre" = "lime" }\ntimezone = "Asia/Tokyo"\n'
+    )
+    record = loaded((process, lab), load_config(path))
+    assert [(one.target, iso(one.sampled_at)) for one in record.results] == [("lime", "2027-01-15T09:00:00Z")]
+    assert [one.target for one in record.lab_tag_results] == ["kh"]
