@@ -21,7 +21,7 @@ _SENTENCES = {
     "setting_unknown": "There is no sound reading of {}.",
     "outside_data": "The plant has not run like that, so there is no figure. The data covers {}, in some combinations.",
     "data_disagrees": "The config and the data disagree on which way {} moves the target. Check `effect`.",
-    "effect_unclear": "The data does not yet show what {} does to the target.",
+    "effect_unclear": "The data does not yet show the effect of {}.",
     "out_of_reach": "No settings within the limits and the data are nine times in ten within specification.",
     "estimate_uncertain": "The estimate that this starts from is uncertain. {}",
 }

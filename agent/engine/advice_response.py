@@ -75,7 +75,8 @@ def following(windows: Array, settings: Sequence[int]) -> list[int]:
         return [column for column in range(windows.shape[2]) if column not in settings]
     causes, effects = causes - causes.mean(axis=0), moves[:, 0] - moves[:, 0].mean(axis=0)
     explained = ((causes @ np.linalg.lstsq(causes, effects)[0]) ** 2).sum(axis=0)
-    chance = (causes.shape[1] + 3 * np.sqrt(2 * causes.shape[1])) / len(moves)
+    # To hold a tag that follows is a worse mistake than to leave out one that does not, so the bar is low.
+    chance = (causes.shape[1] + np.sqrt(2 * causes.shape[1])) / len(moves)
     follows = explained > min(max(_FOLLOWS, chance), 0.5) * (effects**2).sum(axis=0)
     return [int(column) for column in np.flatnonzero(follows) if column not in settings]
 

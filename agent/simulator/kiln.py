@@ -162,7 +162,7 @@ class Kiln:
 
     def _operate(self, began: float) -> Array:
         """The hour's settings, (60, 4). The operator answers the lab with kiln coal, and each shift has its habits."""
-        before, goal, minute = self._settings, self._settings.copy(), self._random.integers(60)
+        before, goal, minute = self._settings, self._settings.copy(), int(self._random.integers(60))
         if self._hours % 8 == 0:
             self._aim = self._random.uniform(0.55, 1.3)
         fancied = _USUAL[:4] + self._random.standard_normal(4) * (14, 0.35, 0.6, 18)
@@ -175,7 +175,8 @@ class Kiln:
         if self._held is not None:
             goal, minute = self._held, 0
         self._settings = goal
-        return np.where(_MINUTES[:, None] > minute, goal, before)
+        settings: Array = np.where(_MINUTES[:, None] > minute, goal, before)
+        return settings
 
     def _sample(self, time: float, lime: float) -> None:
         value = max(lime + self._random.standard_normal() * (0.03 + 0.04 * lime), 0.05)
