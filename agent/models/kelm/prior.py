@@ -85,7 +85,8 @@ class Prior:
 
     @property
     def _ages(self) -> Array:
-        return np.log1p(np.array(self.features.edges[:-1]) / 4)
+        ages: Array = np.log1p(np.array(self.features.edges[:-1]) / 4)
+        return ages
 
     def _usual_scales(self) -> Array:
         """Older spans matter less, and the features together have unit variance."""
