@@ -84,4 +84,4 @@ class Machine:
     def _judged(self, value: float, forwarded: Array, variance: float, noise: float) -> tuple[float, float]:
         """How far a new value is from what the samples say, and the variance of that: its m and its d."""
         row = forwarded / self.factor.pivots
-        return value - row @ self._surprises, max(float(variance - row @ forwarded), 0.0) + noise
+        return float(value - row @ self._surprises), max(float(variance - row @ forwarded), 0.0) + noise
