@@ -37,7 +37,7 @@ class UntimedRows:
         """Refuses the table if they are too many to be a footer or the odd slip."""
         if self._count > max(10, _TOLERATED * timed) or (self._count and not timed):
             raise InputError(
-                f"{self._table.sheet.name}, {self._first} is not a date and time, and {self._count:,} rows lack one. "
-                "Write them like 2026-04-03 14:00:00."
+                f"{self._table.sheet.name}, {self._first} is not a date and time, "
+                f"which leaves {counted(self._count, 'row')} without one. Write them like 2026-04-03 14:00:00."
             )
         return [f"left out {counted(self._count, 'row')} without a time, first at {self._first}"] if self._count else []
