@@ -46,6 +46,7 @@ def rows_of(layout: LabLayout) -> list[Row]:
 class LabRows:
     def __init__(self, layout: LabLayout, options: ReadOptions, order: Order) -> None:
         self._layout, self._options, self._order = layout, options, order
+        layout.times["sampled"].need_zone(options.lab_timezone or options.timezone, "--lab-timezone")
         self._zone = ZoneInfo(options.lab_timezone or options.timezone or "UTC")
         self._untimed = UntimedRows(layout.table, order, "--lab-dates")
         self.zoned = True

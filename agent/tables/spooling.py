@@ -47,6 +47,8 @@ class TagNumbers:
 class Spooling:
     def __init__(self, layout: ProcessLayout, options: ReadOptions, order: Order, spool: Spool, tags: TagNumbers):
         self._layout, self._order, self._spool, self._tags = layout, order, spool, tags
+        for group in layout.groups:
+            group.stamp.need_zone(options.timezone, "--timezone")
         self._zone = ZoneInfo(options.timezone or "UTC")
         self._numbers = [column for group in layout.groups for column in group.values.values()]
         self._values = ValueReader(layout.table, self._numbers, options.decimal)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from agent.errors import InputError
 from agent.tables import words
 from agent.tables.header import Column, Table
 from agent.tables.times import is_clock, moment_of, spelling_of
@@ -30,6 +31,15 @@ class Stamp:
     def in_utc(self) -> bool:
         """Its heading says so."""
         return any(re.search(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])", f"{c.name} {c.unit}", re.I) for c in self.columns)
+
+    def need_zone(self, zone: str | None, option: str) -> None:
+        """A heading such as `UTC+01:00` may be a fixed offset, or the name of a zone that has summer time."""
+        stated = re.search(r"(?:utc|gmt)\s*[+-]\s*[\d:]+", " ".join(f"{c.name} {c.unit}" for c in self.columns), re.I)
+        if stated and not zone:
+            raise InputError(
+                f'The heading of the times says "{stated[0]}", which may or may not follow summer time. '
+                f"Pass {option} with the zone: a name such as Europe/Madrid, or Etc/GMT-1 for a fixed UTC+1."
+            )
 
     @cached_property
     def midnights(self) -> bool:

@@ -90,6 +90,14 @@ def test_a_repeated_hour_that_is_given_once_is_not_guessed(tmp_path):
     assert any("clocks repeat" in note for note in table.notes)
 
 
+def test_a_heading_with_an_offset_asks_for_the_zone(tmp_path):
+    path = saved(tmp_path, [["Time (UTC+01:00)", "a"], ["2026-07-01 12:00", 1], ["2026-07-01 12:01", 2]])
+    for reader in (read, lambda path: read_lab([path], ReadOptions())):
+        with pytest.raises(InputError, match=r"UTC\+01:00.*timezone"):
+            reader(path)
+    assert read(path, timezone="Etc/GMT-1")[1][0] == datetime(2026, 7, 1, 11, tzinfo=UTC).timestamp()
+
+
 def test_a_heading_that_says_utc_wins_over_the_zone(tmp_path):
     rows = wide()
     rows[0][0] = "Time (UTC)"
