@@ -15,10 +15,11 @@ from agent.engine.reasons import judged, reason
 from agent.models.contract import Inputs, Prediction
 from agent.models.kelm import tuning
 from agent.models.rbf import designer
-from agent.records import Array, Estimate, Pairing, Window
+from agent.records import Array, Estimate, Pairing, Reason, Window
 from agent.signals.history import History
 
 REPLAYED = 60  # results of imported history that the first tuning leaves unseen, to be scored honestly
+MOST_GAPS = 1 / 3  # of the window's relevance
 
 
 class Estimator:
@@ -57,7 +58,7 @@ class Estimator:
             now,
             value,
             *standing.interval.around(value, spread),
-            *judged([*observation.reasons, *standing.doubts(now, window.grade)]),
+            *judged([*observation.reasons, *self._gaps(observation), *standing.doubts(now, window.grade)]),
             out_of_spec=standing.interval.chance_outside(value, spread, spec) if spec else None,
             models={name: float(prediction.mean[0]) for name, prediction in predictions.items()},
             spread=spread,
@@ -119,6 +120,11 @@ class Estimator:
         replayed = [self._replayed(pairing) for pairing in unseen]
         learner.rescore()
         return replayed
+
+    def _gaps(self, observation: Observation) -> list[Reason]:
+        """After an outage or a long stop the tags read again, but the past that the models lean on is missing."""
+        found, gaps = self.learner.recipes.tuning, np.isnan(observation.window.values) & ~observation.lost
+        return [reason("window_filling")] if found and found.relevance[gaps].sum() > MOST_GAPS else []
 
     def _replayed(self, pairing: Pairing) -> Pairing:
         """Scores a result of history from those that had been reported before it was sampled."""

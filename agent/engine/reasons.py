@@ -12,9 +12,10 @@ BAD = {
 }
 UNCERTAIN = {
     "settling": "The plant has restarted and has not settled yet.",
-    "tag_missing": "The estimate goes on without {}: no reading.",
-    "tag_frozen": "The estimate goes on without {}: frozen.",
+    "tag_missing": "There is no reading of {}.",
+    "tag_frozen": "Frozen, and so left out: {}.",
     "tag_spike": "A spike in {} was left out.",
+    "window_filling": "Readings are back after a gap, but much of the past that matters is still missing.",
     "outside_learned": "Far outside anything learned: {}.",
     "grade_change": "The grade has changed, and no result of the new run has been learned yet.",
     "relearning": "A change of sensor or lab method was recorded, and the bias is being relearned.",

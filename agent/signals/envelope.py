@@ -23,7 +23,8 @@ class Envelope:
         """From (rows, tags), of which up to a quarter may come from stops."""
         lowest, lower, usual, upper, highest = quantiles(levels, (0.01, 0.25, 0.5, 0.75, 0.99))
         floor = quantiles(np.where(abs(levels) > usual / 10, levels, np.nan), (0.05,))[0]
-        off = np.where((np.minimum(floor, lower) > usual / 2) & (usual > 0), usual / 10, np.nan)
+        steady = (np.minimum(floor, lower) > usual / 2) & (lowest > -usual / 10) & (usual > 0)
+        off = np.where(steady, usual / 10, np.nan)
         return cls(usual, lowest, highest, lower - 3 * (upper - lower), off)
 
     def outside(self, values: Array) -> Array:
@@ -35,7 +36,8 @@ class Envelope:
 
     def stopped(self, values: Array) -> Array:
         """For each row: one input has fallen to near zero, and others have fallen with it, as no lone fault does."""
-        off = values <= self.off
+        # A tag that goes well below zero is a deviation or a draught, whose zero means nothing.
+        off = (values <= self.off) & ~(values < -self.off).any(axis=0)
         fallen = (off | (values < self.low)).sum(axis=1)
         stopped: Array = off.any(axis=1) & (fallen >= max(2, 0.2 * values.shape[1]))
         return stopped

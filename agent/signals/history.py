@@ -9,7 +9,7 @@ from agent.signals.columns import picked, run_means, run_starts
 from agent.signals.habits import Habits
 
 HABITS_FROM = 2880  # bins
-HABITS_EVERY = 120
+HABITS_EVERY = 720
 FRESH = 1.5  # bins: a newest bin older than this is followed by a gap
 
 

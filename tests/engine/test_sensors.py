@@ -5,6 +5,7 @@ import pytest
 
 from agent.config.sources import Tag
 from agent.records import Event, LabResult
+from agent.signals.envelope import Envelope
 from tests.engine.rig import INPUTS, Rig, setting, stopping
 
 
@@ -51,6 +52,21 @@ def test_dead_sources_still_yield_an_estimate_and_it_is_bad(rig):
     rig.engine.advance(rig.now + 120)
     assert (rig.drain().estimate.status, rig.codes[0]) == ("bad", "no_readings")
     assert np.isfinite(rig.estimate.value)
+
+
+def test_after_an_outage_a_slow_plant_is_uncertain_until_its_past_is_known_again():
+    rig = Rig()
+    rig.truth = lambda minute: Rig.truth(rig, minute - 15)
+    rig.trained().tamper = lambda values: values.fill(np.nan)
+    rig.run(40, estimated=False).tamper = lambda values: None
+    assert "window_filling" in rig.run(2).codes
+    assert "window_filling" not in rig.run(28).codes
+
+
+def test_tags_that_wander_about_zero_are_not_a_stop():
+    envelope = Envelope.of(np.array([[1.0, 1.0], [1.1, 0.9], [0.9, 1.1]]))
+    assert not envelope.stopped(np.linspace([1, 1], [-1, -1], 41)).any()
+    assert envelope.stopped(np.linspace([1, 1], [0, 0], 41))[-1]
 
 
 def test_a_set_point_that_changes_once_a_shift_is_not_frozen():
