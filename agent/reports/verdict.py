@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.engine.view import LAST_LAB, LINEAR
+from agent.models.kelm.tuning import DRIFT
 from agent.records import Array
 from agent.reports.accuracy import errors
 from agent.reports.findings import Findings
@@ -15,8 +16,10 @@ from agent.reports.wording import counted, number, percent
 FEWEST_JUDGED = 20
 _WORTHWHILE = 0.9  # of the last lab result's error
 _LEAST_R2 = 0.1
+_SENSORS_HELP = 0.95  # of the error of the model that sees no tags
 _STRETCHES = 10
 _STUDENT = 1.833  # one-sided 95%, for ten stretches
+_SILENT = "The sensors say next to nothing of this quality: a trend of the lab's results alone does about as well."
 _ADVICE = "Check the time zones of both files, and add any tags that an operator would look at to judge this quality."
 
 
@@ -38,13 +41,24 @@ def verdict(findings: Findings, results: Scored) -> Verdict:
     shift = (findings.shift,) if findings.shift else ()
     if not results.warm_up or both.sum() < FEWEST_JUDGED:
         return Verdict(False, "Too few lab results to say.", (*_shortfall(findings, results), *shift))
+    if not np.ptp(results.lab):
+        same = f"Every lab result that was judged is {results.lab[0]:g}. Check that the right column is the target."
+        return Verdict(False, "The lab results never vary, so there is nothing to estimate.", (same,))
     works, headline = _judge(results, both)
     advice: tuple[str, ...] = () if works else (_ADVICE,)
     trusted = both & ~results.held
     if not works and trusted.sum() >= FEWEST_JUDGED and _judge(results, trusted)[0]:
         headline = f"Only if the suspect lab results are mistakes. With them counted: {headline.split(': ', 1)[1]}"
         advice = ("Without them the answer is yes. The report lists them: mend any mistakes, and run this again.",)
-    return Verdict(works, headline, (*_evidence(findings, results), *advice, *shift))
+    silence = (_SILENT,) if _sensors_are_silent(results, trusted) else ()
+    return Verdict(works, headline, (*silence, *_evidence(findings, results), *advice, *shift))
+
+
+def _sensors_are_silent(results: Scored, part: Array) -> bool:
+    blind = results.models.get(DRIFT, np.full(len(results), np.nan))
+    part = part & np.isfinite(blind)
+    ours, theirs = (np.sum((said[part] - results.lab[part]) ** 2) for said in (results.estimates, blind))
+    return bool(part.sum() >= FEWEST_JUDGED and ours > _SENSORS_HELP**2 * theirs)
 
 
 def _judge(results: Scored, part: Array) -> tuple[bool, str]:
@@ -61,6 +75,8 @@ def _judge(results: Scored, part: Array) -> tuple[bool, str]:
     # Any average beats the last result of a lab that is all noise, by 29%, while knowing nothing of the plant.
     if ours.mean() > (1 - _LEAST_R2) * lab.var():
         return False, f"Hardly: the estimates have {gain}, but the lab's plain average would do about as well."
+    if _sensors_are_silent(results, part):
+        return False, f"Hardly: the estimates have {gain}, but only by smoothing the lab's own results."
     if gains.mean() < _STUDENT * gains.std(ddof=1) / _STRETCHES**0.5:
         return False, f"Probably: the estimates have {gain}, but so unevenly that it could be chance."
     return True, f"Yes: the estimates have {gain}."

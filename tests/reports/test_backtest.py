@@ -41,6 +41,16 @@ def test_the_average_of_a_lab_that_is_all_noise_is_no_success():
     assert "plain average would do about as well" in verdict_lines(findings(1 + NOISE, np.ones(300)))[0]
 
 
+@pytest.mark.parametrize(("blind_error", "answer"), [(1.02, "Hardly"), (1.3, "Yes")])
+def test_a_gain_that_owes_nothing_to_the_sensors_is_said_to(blind_error, answer):
+    found = findings(LAB, LAB + NOISE)
+    for outcome, blind in zip(found.outcomes[1:], (LAB + blind_error * NOISE)[1:], strict=True):
+        outcome.estimate.models["lab_trend"] = blind
+    headline, following, *_ = verdict_lines(found)
+    assert headline.startswith(answer)
+    assert following.startswith("The sensors say next to nothing") == (answer == "Hardly")
+
+
 def test_a_gain_that_comes_from_one_stretch_may_be_chance():
     estimates = np.roll(LAB, 1)
     estimates[252:] = LAB[252:]
@@ -65,7 +75,7 @@ def test_a_few_perfect_estimates_prove_nothing(count):
 
 def test_a_lab_that_never_varies_gives_a_sound_report():
     report = render(findings(np.zeros(60), np.zeros(60), relevance=np.zeros((3, 1)), tags=("a",)))
-    assert "no better than the last lab result" in report
+    assert "The lab results never vary" in report
     assert not re.search(r"\b(nan|inf|None)\b", report)
 
 
