@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from agent.clock import spoken
 from agent.config.web import AlarmCode, Alarms
 from agent.engine.view import TargetView
@@ -57,6 +59,8 @@ class Annunciator:
             if wanted == bool(standing):
                 if standing and condition and at_once and condition.text != standing.text:
                     changes.append(self._raise(condition, time))
+                elif standing and condition:  # the same alarm, for the reason that holds now
+                    self._active[key] = replace(standing, text=condition.text)
                 continue
             started = min(since.get(key, time), time)  # the clock may have stepped back
             if time - started < self._settings.delay and not at_once:

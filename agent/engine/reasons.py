@@ -30,7 +30,7 @@ NOT_LEARNED = {
     "withdrawn": "It was withdrawn.",
     "excluded": "It was sampled in a span that is excluded from learning.",
     "censored": "It is a limit, not a measurement.",
-    "suspect": "It is far from the {} expected. Correct, withdraw or accept it; results that confirm it also release it.",
+    "suspect": "It is far from the {} expected. Correct, withdraw or accept it; results that confirm it release it.",
 }
 _SENTENCES = BAD | UNCERTAIN | NOT_LEARNED
 _GRAVITY = {code: place for place, code in enumerate(_SENTENCES)}

@@ -44,6 +44,12 @@ def test_a_bad_estimate_is_an_alarm_and_its_chance_is_not():
     assert minutes([view(0.99, bad="no_readings")] * 5) == [(3, "estimate_bad", True)]
 
 
+def test_an_active_alarm_gives_the_present_reason_and_is_not_raised_again():
+    annunciator, later = Annunciator(Alarms()), {"plc": Reason("timeout", "It does not answer.")}
+    assert minutes([DOWN] * 5 + [later], annunciator) == [(3, "source_down", True)]
+    assert [(each.time, each.text) for each in annunciator.active] == [(180, "plc is down. It does not answer.")]
+
+
 def test_a_stopped_plant_raises_nothing():
     stopped = view(0.99, bad="stopped", last_result=LabResult("lime", 1, 0, 0), lab_interval=60)
     assert minutes([stopped] * 20) == []

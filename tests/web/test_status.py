@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from agent.engine.advice_records import Advice
+from agent.engine.view import Influence
 from agent.reports.terminal import screen, sparkline
 from agent.service.requests import Advise
 from agent.service.status import read_status
+from agent.web import panels
 from tests.needs import plantgate
 from tests.web.gateway import BIN, MARKUP, NOW, running, write_config
 
@@ -90,6 +92,14 @@ def test_doing_no_better_than_the_last_lab_result_is_said_plainly(gateway):
     overview = read_status(gateway.config, within_daemon=True)
     worse = replace(overview.targets["free_lime"], beats_last_lab=False)
     assert "No better than the last lab result" in shown(replace(overview, targets={"free_lime": worse}))
+
+
+def test_a_tag_of_no_relevance_is_given_no_delay(gateway):
+    overview = read_status(gateway.config, within_daemon=True)
+    influences = Influence("nox", 0.998, 1200, 0.2), Influence("feed", 0.002, 1560, 0.1)
+    targets = {"free_lime": replace(overview.targets["free_lime"], influences=influences)}
+    panel = panels.draw("free_lime", "1h", gateway.config, replace(overview, targets=targets))["moving"]
+    assert re.findall(r"\d+ min", panel) == ["20 min"]
 
 
 def test_the_sparkline_shows_shape_and_gaps():
