@@ -25,7 +25,7 @@ def live_through(service: Service, kiln: Kiln, progress: Callable[[float], None]
     service.handle(InstallBundle(TARGET, "kiln.bundle", files(__package__).joinpath("kiln.bundle").read_bytes(), WHO))
     for hour in range(HOURS):
         if hour % _JOBS_EVERY == _JOBS_EVERY - 1:
-            _run_due_jobs(service)
+            run_due_jobs(service)
         minutes = 5 if hour >= HOURS - _IN_FULL else 60
         for _ in range(60 // minutes):
             play(service, kiln, kiln.time + 60 * minutes)
@@ -42,8 +42,10 @@ def play(service: Service, kiln: Kiln, until: float) -> None:
     service.advance(until)
 
 
-def _run_due_jobs(service: Service) -> None:
-    for kind in ("tune", "design"):
-        if (kind, TARGET) in service.jobs_due() and (job := service.job(kind, TARGET, 0)):
-            *_, best = run_job(job, Budget(steps=_STEPS[kind]))
-            service.take(best)
+def run_due_jobs(service: Service) -> None:
+    """Here and now, and counted in steps. One job can make the next due: a tuning, another, then the first design."""
+    for _round in range(3):
+        for kind, target in service.jobs_due():
+            if job := service.job(kind, target, 0):
+                *_, best = run_job(job, Budget(steps=_STEPS[kind]))
+                service.take(best)

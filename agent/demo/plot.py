@@ -36,7 +36,7 @@ def plot(
     cells = (dots.reshape(height, 4, width, 2) * _DOTS[:, None, :]).sum(axis=(1, 3))
     ruled = {dot_row(limit) // 4: limit for limit in limits}
     labels = {0: high, height - 1: low} | ruled
-    marks = {(dot_row(one.value) // 4, np.abs(moments - one.sampled_at).argmin() // 2) for one in results}
+    marks = {(dot_row(one.value) // 4, int(np.abs(moments - one.sampled_at).argmin()) // 2) for one in results}
     lines = []
     for row in range(height):
         line = Text(f"{labels[row]:{_AXIS - 2}.1f} ┤" if row in labels else "│".rjust(_AXIS), "dim")

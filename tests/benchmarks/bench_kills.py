@@ -1,4 +1,7 @@
-"""Kills the real daemon 200 times, at random moments, while scans and lab entries flow."""
+"""Kills the real daemon 200 times, at random moments, while scans and lab entries flow.
+
+Sped up, each estimate commits the scans too. `--speed 1` shows what a kill costs a real plant in readings.
+"""
 
 import argparse
 import sys
@@ -12,9 +15,11 @@ from tests.daemon.rig import kiln_gateway
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    kills = parser.parse_args().kills
+    parser.add_argument("--speed", type=float, default=60)
+    options = parser.parse_args()
+    kills, pace = options.kills, {"speed": options.speed, "period": max(options.speed / 3, 0.5)}
     storage = {"backups": 2, "backup_every": "1h"}
-    with TemporaryDirectory() as folder, kiln_gateway(Path(folder), storage=storage) as gateway:
+    with TemporaryDirectory() as folder, kiln_gateway(Path(folder), storage=storage, **pace) as gateway:
         toll = kill_repeatedly(gateway, kills, longest=1.5)
     print(f"{kills} kills, {len(toll.acknowledged):,} results acknowledged: {len(toll.lost)} lost, target 0")
     print(f"damage found: {toll.damage or 'none'}")

@@ -9,8 +9,10 @@ from datetime import datetime
 import numpy as np
 
 from agent.clock import iso
+from agent.demo.past import run_due_jobs
 from agent.service.importing import import_history
 from agent.service.requests import AddResult
+from agent.service.service import Service
 from agent.simulator.plants import recorded_plant
 from agent.tables.options import ReadOptions
 from agent.tables.plant import read_plant
@@ -52,6 +54,8 @@ def compare(folder, record, bundle, speed, scored_from, live_from=None):
     if live_from:
         history, known = cut(record, folder / "history", live_from)
         import_history(config, history, known.results, "a test")
+        with Service.open(config) as service:  # on a busy machine the worker would take much of a short run
+            run_due_jobs(service)
     with (
         simulated(plant, speed) as simulation,
         plugged(folder, simulation, folder / "data", designer={"every": "8h", "budget": "5s"}) as gateway,

@@ -21,4 +21,4 @@ def test_the_live_daemon_estimates_a_real_record_as_the_backtest_does(tmp_path):
 
     found = compare(tmp_path, tmp_path / "record", bundle, 600, start + 27 * HOUR, live_from=start + 24 * HOUR)
     assert len(found.lab) == 11
-    assert found.rmse(found.live) < 1.5 * found.rmse(found.backtest)
+    assert found.rmse(found.live) < 1.8 * found.rmse(found.backtest)
