@@ -1,4 +1,7 @@
-"""How long a design takes in its own process, by the wall clock, against its budget plus 5% or 1 s."""
+"""How long a design takes in its own process, by the wall clock, against its budget plus 5% or 1 s.
+
+python -m tests.benchmarks.bench_budgets [RESULTS ...]
+"""
 
 import sys
 import time
@@ -22,7 +25,7 @@ def curved(signals):
 
 def job(results):
     examples = plant(results, TAGS, STEPS, truth=curved)
-    tuning = tune(examples, None, Budget(steps=20))
+    tuning = tune(examples, None, Budget(steps=8))
     recipes = Recipes(tuple(map(str, range(TAGS))), 60, STEPS, 0, "tuned", tuning)
     return Job("design", "quality", 0, examples, recipes, seed=0)
 
@@ -36,10 +39,10 @@ def held(job, seconds):
     return taken <= limit and bool(designs)
 
 
-def main():
+def main(sizes):
     print("results  budget   taken   limit")
-    return int(not all([held(each, seconds) for each in map(job, (200, 5000)) for seconds in (2, 30, 600)]))
+    return int(sum(not held(each, seconds) for each in map(job, sizes) for seconds in (600, 30, 2)) > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(map(int, sys.argv[1:] or (200, 5000))))

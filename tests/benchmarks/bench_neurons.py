@@ -1,6 +1,6 @@
 """The MOFA paper's Table 1: median test NRMSE by number of neurons, for MOFA and three rivals.
 
-python -m tests.benchmarks.bench_neurons [SEEDS]
+python -m tests.benchmarks.bench_neurons [SEEDS [SET ...]]
 """
 
 import sys
@@ -46,10 +46,11 @@ def compared(name, seeds):
     return ratio
 
 
-def main(seeds=10):
-    met = sum(compared(name, int(seeds)) <= WITHIN for name in NAMES)
-    print(f"\nAt most {WITHIN} on {met} of {len(NAMES)} sets (target: most)")
-    return int(met <= len(NAMES) / 2)
+def main(seeds=10, *names):
+    names = names or NAMES
+    met = sum(compared(name, int(seeds)) <= WITHIN for name in names)
+    print(f"\nAt most {WITHIN} on {met} of {len(names)} sets (target: most)")
+    return int(met <= len(names) / 2)
 
 
 if __name__ == "__main__":
