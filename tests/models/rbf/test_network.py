@@ -33,7 +33,7 @@ def test_the_jacobian_matches_finite_differences():
         return rows[:, 0] @ Network(rows[:, 2:], np.exp(rows[:, 1])).activations(points)
 
     analytic = jacobian(Network(genes[:, 2:], np.exp(genes[:, 1])), genes[:, 0], points)
-    assert analytic.reshape(genes.size, -1).T == pytest.approx(approx_fprime(genes.ravel(), output), abs=1e-6)
+    assert pytest.approx(approx_fprime(genes.ravel(), output), abs=1e-6) == analytic.reshape(genes.size, -1).T
 
 
 def test_descent_recovers_the_network_that_made_the_data():
