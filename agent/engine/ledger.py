@@ -9,7 +9,7 @@ import numpy as np
 
 from agent.records import Array, Pairing
 
-KEPT = 1500
+KEPT = 1000  # as many as COS-MKELM holds
 KEPT_OF_EACH_GRADE = 50
 TRIM_BY = 50
 RECORD = 500
