@@ -52,6 +52,8 @@ def _document(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
+    except PermissionError:
+        raise InputError(f"{path}: you may not read it. Use sudo, or join the group that owns it.") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Pass --config FILE, or write one with `plantgate init`.") from None
     if len(content) > MAX_BYTES:
