@@ -23,7 +23,9 @@ def write_front(design: Design, folder: Path) -> tuple[Path, Path]:
     chosen = design.candidate_neurons
     series = [
         charts.Series("the best network of each size", sizes, errors, dots=True),
-        charts.Series("chosen", [chosen], [dict(design.front)[chosen]], line=False, dots=True),
+        charts.Series(
+            f"chosen: {counted(chosen, 'neuron')}", [chosen], [dict(design.front)[chosen]], line=False, dots=True
+        ),
     ]
     picture.write_text(charts.lines(series, "neurons", "NRMSE", height=320).picture(), encoding="utf-8")
     return table, picture
