@@ -23,7 +23,7 @@ from agent.store.reader import Reader
 
 log = logging.getLogger(__name__)
 
-_BEAT, _TRIM_EVERY = 1.0, 10.0  # real seconds
+_BEAT, _TRIM_EVERY, _FIRST_SCANS, _GLANCE = 1.0, 10.0, 10.0, 0.05  # real seconds
 _REDESIGNED = "redesigned"
 
 
@@ -38,7 +38,7 @@ class Rounds:
         self._schedule = Schedule(self._clock, since, lambda: self.lanes.redesign(self._config.targets).wait())
         self._watchdog = Watchdog(notifier)
         self._edges = BinEdges(config.plant.bin, self._clock.now())
-        self._unheard: set[str] | None = set()  # sources yet to give a scan; None once there is an estimate
+        self._sources: set[str] = set()
         self._marked = asyncio.Event()
         self._kept: dict[str, object] = {}
         self._trim_at = 0.0
@@ -48,7 +48,7 @@ class Rounds:
         if config.plant.bin != self._config.plant.bin:
             self._edges = BinEdges(config.plant.bin, self._clock.now())
         self._config = self.lanes.config = config
-        self._unheard = None if self._unheard is None else set(periods)
+        self._sources = set(periods)
         self._schedule.plan(config.designer.every)
         self._watchdog.expect(periods)
 
@@ -66,18 +66,28 @@ class Rounds:
     async def _close_bins(self) -> None:
         """Never waits for the service, so that each edge takes its true place among the scans."""
         steps = StepWatch(self._clock)
+        await self._first_scans()
+        # The first estimate does not wait for the end of a bin.
+        self._edges.passed(now := self._clock.now())
+        self._mark([now])
         while True:
             await asyncio.sleep(min(self._clock.real(self._edges.next - self._clock.now()), _BEAT))
             if step := steps.step():
                 log.warning("the clock stepped %s by %s", "forward" if step > 0 else "back", spoken(abs(step)))
                 self._schedule.shift(step)
-            now = self._clock.now()
-            # After a start, the first estimate does not wait for the end of a bin.
-            heard = self._unheard is not None and self._unheard <= self._thread.missed.keys()
-            for edge in self._edges.passed(now) or [now] * heard:
-                self._unheard = None
-                self._thread.mark(edge)
-                self._marked.set()
+            if edges := self._edges.passed(self._clock.now()):
+                self._mark(edges)
+
+    async def _first_scans(self) -> None:
+        """An estimate before them would be bad for want of readings that are on their way."""
+        deadline = time.monotonic() + _FIRST_SCANS
+        while not self._sources <= self._thread.missed.keys() and time.monotonic() < deadline:
+            await asyncio.sleep(_GLANCE)
+
+    def _mark(self, edges: list[float]) -> None:
+        for edge in edges:
+            self._thread.mark(edge)
+        self._marked.set()
 
     async def _keep_house(self) -> None:
         while True:

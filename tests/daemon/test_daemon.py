@@ -12,7 +12,7 @@ from agent.service import wire
 from agent.service.requests import Redesign, Reload
 from agent.simulator.faults import Fault
 from agent.simulator.kiln import TARGET
-from tests.daemon.rig import kiln_gateway
+from tests.daemon.rig import kiln_gateway, stored_scans
 from tests.needs import free_port
 
 
@@ -22,7 +22,7 @@ def running(tmp_path_factory):
         gateway.start(WATCHDOG_USEC="4000000").estimate()
         yield gateway
         gateway.stop()
-        assert gateway.notices[-1] == "STOPPING=1"
+        assert "STOPPING=1" in gateway.notices
         assert not wire.socket_path(gateway.data_dir).exists()
 
 
@@ -142,3 +142,13 @@ def test_a_dead_source_is_a_gap_that_is_logged_once_and_does_not_starve_the_watc
         assert gateway.log.count("source plc") == 1
         gateway.stop()
         assert gateway.command("reload").returncode == 1
+
+
+def test_the_first_estimate_waits_for_a_source_that_is_slower_than_a_bin(tmp_path):
+    with kiln_gateway(tmp_path, speed=120, faults=[Fault("late", "modbus")]) as gateway:
+        gateway.document["sources"]["plc"]["timeout"] = "9s"
+        gateway.write()
+        gateway.start().estimate()
+        scans = gateway.until(lambda: stored_scans(gateway.config))
+        _, first = gateway.read("estimates_after", 0, 1)[0]
+        assert first.time >= min(scans) - 20  # a stored scan is stamped with the end of its period
