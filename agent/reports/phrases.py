@@ -73,7 +73,7 @@ def disk(overview: Overview) -> str:
         return "Nothing is stored yet."
     age = state.last_backup and spoken((overview.time - state.last_backup).total_seconds())
     space = f"{'LOW: ' if state.low else ''}{_size(state.used)} used of {_size(state.cap)}, {_size(state.free)} free."
-    return f"{space} {f'Backed up {age} ago.' if age else 'No backup yet.'}"
+    return f"{space} {f'Backed up {age} ago.' if age else 'No scheduled backup yet.'}"
 
 
 def _size(count: int) -> str:

@@ -48,7 +48,8 @@ def restore(config: Config, backup: Path | None) -> Restored:
 
     data_dir = config.plant.data_dir
     if (backup := backup or restoring.newest_sound_backup(data_dir)) is None:
-        raise InputError(f"{backups_path(data_dir)} has no sound backup. Name the file to restore.")
+        manual = backups_path(data_dir) / "manual"
+        raise InputError(f"There is no sound scheduled backup. Name the file to restore, such as one in {manual}.")
     entries = _entries_in_sound(backup, config)
     try:
         lock = take_lock(data_dir, patience=1)

@@ -74,6 +74,13 @@ def test_a_backup_replaces_only_an_earlier_backup(rig):
         assert "verified" in rig.command("backup", "--out", rig.folder / "nightly.db")
 
 
+def test_a_backup_does_not_take_the_name_of_a_folder_that_is_not_there(rig):
+    rig.start().stop()
+    with pytest.raises(InputError, match="no folder"):
+        rig.command("backup", "--out", f"{rig.folder}/usb/")
+    assert not (rig.folder / "usb").exists()
+
+
 def test_backups_are_made_on_schedule_and_the_newest_are_kept(rig):
     rig.tables["storage"] = {"backups": 2, "backup_every": "1h"}
     rig.start()

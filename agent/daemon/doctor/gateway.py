@@ -28,7 +28,7 @@ def check_database(config: Config) -> Iterator[Finding]:
         check_kind(reader.simulated, config.clock.simulated, reader.path)
     yield ok("It is sound.")
     if not list_backups(data_dir):
-        yield warning("It has no backup yet.", "Run `plantgate backup`.")
+        yield warning("It has no scheduled backup yet.", "The first comes after an hour, unless storage.backups = 0.")
 
 
 def check_daemon(config: Config) -> Iterator[Finding]:
