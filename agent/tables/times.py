@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 from typing import get_args
@@ -55,6 +56,7 @@ def is_clock(text: str) -> bool:
     return ":" in text and _CLOCK_ALONE.fullmatch(text) is not None
 
 
+@lru_cache(maxsize=16)  # a lab row asks about each of its times more than once
 def spelling_of(text: str, order: Order) -> Spelling | None:
     shape = _shape(text)
     if shape is None:
