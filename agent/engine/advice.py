@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agent.engine.advice_question import Question, Unanswerable, advice_reason
+from agent.engine.advice_question import AMPLE, Question, Unanswerable, advice_reason
 from agent.engine.advice_records import Advice
 from agent.engine.advice_search import trade_off
 from agent.engine.engine import Engine
@@ -45,7 +45,7 @@ def advise(engine: Engine, name: str) -> Advice:
     if not 1 <= len(target.adjustable) <= MOST_SETTINGS:
         raise InputError(f"Advice needs from 1 to {MOST_SETTINGS} tables such as [targets.{name}.adjustable.TAG].")
     try:
-        question = Question(engine, name, list(target.adjustable))
+        question = Question(engine, name, list(target.adjustable), AMPLE)
     except Unanswerable as why:
         return Advice(name, target.units, why.args)
     if question.estimate.spec == (None, None):

@@ -7,17 +7,18 @@ from msgspec.structs import replace
 
 from agent.engine.advice_prospect import Prospect
 from agent.engine.advice_records import Advice, Option
-from agent.engine.advice_response import MOST_RESULTS, Response, following, learn_response
+from agent.engine.advice_response import MOST_RESULTS, Response, following, learn_responses
 from agent.engine.engine import Engine
 from agent.engine.estimator import Estimator
 from agent.engine.reasons import listed
 from agent.records import Array, Estimate, Reason
 
 FEWEST = 40  # learned results
+AMPLE = 100  # with fewer, an input that follows a setting is often missed, and the effects are too rough to act on
 _SENTENCES = {
     "no_estimate": "There is no estimate to start from. {}",
     "settling": "The plant has restarted and has not settled yet.",
-    "few_results": f"This needs {FEWEST} learned lab results that vary, and there are {{}}.",
+    "few_results": "This needs {} learned lab results that vary, and there are {}.",
     "setting_unknown": "There is no sound reading of {}.",
     "outside_data": "The plant has not run like that, so there is no figure. The data covers {}, in some combinations.",
     "data_disagrees": "The config and the data disagree on which way {} moves the target. Check `effect`.",
@@ -32,18 +33,18 @@ class Unanswerable(Exception):
 
 
 class Question:
-    def __init__(self, engine: Engine, name: str, tags: Sequence[str]) -> None:
+    def __init__(self, engine: Engine, name: str, tags: Sequence[str], fewest: int = FEWEST) -> None:
         estimator = engine.estimators[name]
         self.target, self.tags = estimator.target, list(tags)
         self.estimate = said = _usable(estimator.latest[0] if estimator.latest else None)
         present, columns = engine.present(name, said.time), [self.target.inputs.index(tag) for tag in tags]
         if lost := self.about("setting_unknown", present.lost[columns]):
             raise Unanswerable(*lost)
-        response, responding = _learned(estimator, columns)
+        responses, responding = _learned(estimator, columns, fewest)
         assert said.value is not None and said.lower is not None and said.upper is not None
         start = said.value if said.forecast is None else said.forecast
-        self.prospect = Prospect(response, present.window.values, start, (said.upper - said.lower) / 2, said.spec)
-        gains, doubt = response.gains()
+        self.prospect = Prospect(responses, present.window.values, start, (said.upper - said.lower) / 2, said.spec)
+        gains, doubt = responses[0].gains()
         self.sureness = gains / np.sqrt(np.diag(doubt).clip(1e-300))  # each effect, in standard errors
         declared = [self.target.adjustable.get(tag) for tag in tags]
         self.signs = np.array([0 if tag is None else 1 if tag.effect == "raises" else -1 for tag in declared])
@@ -64,18 +65,20 @@ class Question:
         return replace(self.blank, reasons=(*reasons, *self.blank.reasons), proposed=proposed, options=tuple(options))
 
 
-def _learned(estimator: Estimator, settings: list[int]) -> tuple[Response, tuple[str, ...]]:
-    """The response to these inputs, and the names of those that follow them."""
+def _learned(estimator: Estimator, settings: list[int], fewest: int) -> tuple[list[Response], tuple[str, ...]]:
+    """The responses to these inputs, and the names of those that follow them."""
     target, learner, inputs = estimator.target, estimator.learner, estimator.target.inputs
     examples = learner.examples(learner.ledger.learned()[-MOST_RESULTS:])
-    if len(examples) < FEWEST or not np.ptp(examples.values):
-        raise Unanswerable(advice_reason("few_results", len(examples)))
+    declared = target.responding is not None and all(inputs[at] in target.adjustable for at in settings)
+    fewest = fewest if declared else AMPLE
+    if len(examples) < fewest or not np.ptp(examples.values):
+        raise Unanswerable(advice_reason("few_results", fewest, len(examples)))
     free = {inputs.index(tag) for tag in target.responding or ()}
-    if target.responding is None or any(inputs[at] not in target.adjustable for at in settings):
+    if not declared:
         free |= set(following(examples.inputs.windows, settings))
     shares = learner.recipes.tuning.relevance.sum(axis=0) if learner.recipes.tuning else np.zeros(len(inputs))
     others = [int(at) for at in np.argsort(-shares, kind="stable") if at not in free and at not in settings]
-    return learn_response(examples, settings, others), tuple(inputs[at] for at in sorted(free - set(settings)))
+    return learn_responses(examples, settings, others), tuple(inputs[at] for at in sorted(free - set(settings)))
 
 
 def _usable(estimate: Estimate | None) -> Estimate:
@@ -86,5 +89,5 @@ def _usable(estimate: Estimate | None) -> Estimate:
     return estimate
 
 
-def advice_reason(code: str, detail: object = "") -> Reason:
-    return Reason(code, _SENTENCES[code].format(detail))
+def advice_reason(code: str, *details: object) -> Reason:
+    return Reason(code, _SENTENCES[code].format(*details))

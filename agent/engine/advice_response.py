@@ -23,11 +23,13 @@ MOST_RESULTS = 600
 _MOST_CONDITIONS = 20
 _SPAN_SHARES = (0, 1 / 36, 1 / 9, 2 / 9, 4 / 9, 1)  # of the window
 _POWERS = (1.0, 0.5, 0.0)
+_RULED_OUT = 3.0  # of log likelihood: a bend twenty times less likely than the best
 _DRIFT_INTERVALS = np.array([3.0, 60.0])  # lab intervals in which a fast and a slow drift forget
 _DRIFT_TRIES = 28
 # Variances are in units of the noise's.
 _DRIFT_VARIANCES = (0.01, 3000.0)
 _SETTING_VARIANCE, _CONDITION_VARIANCE, _OFFSET_VARIANCE = 25.0, 4.0, 1e4
+_PARTS = 6  # of a window, between which movements are measured
 _FOLLOWS = 0.06  # the share of a tag's movements that the settings must explain, beyond chance
 
 
@@ -68,21 +70,26 @@ class Response:
 
 def following(windows: Array, settings: Sequence[int]) -> list[int]:
     """The other inputs whose movements within a window go with the settings', then or a little before."""
-    edges = tuple(dict.fromkeys(int(share * windows.shape[1]) for share in (0, 1 / 6, 2 / 6, 3 / 6, 1)))
+    edges = tuple(dict.fromkeys(part * windows.shape[1] // _PARTS for part in range(_PARTS + 1)))
     moves = np.nan_to_num(np.diff(span_means(windows, edges), axis=1))
-    causes = moves[:, :2, settings].reshape(len(moves), -1)
-    if not causes.size:
+    if not moves.size:
         return [column for column in range(windows.shape[2]) if column not in settings]
-    causes, effects = causes - causes.mean(axis=0), moves[:, 0] - moves[:, 0].mean(axis=0)
+    # Every move counts, not only the newest: an operator who acts at the same point between samples would be missed.
+    lagged = np.lib.stride_tricks.sliding_window_view(moves, min(2, moves.shape[1]), axis=1)
+    causes, effects = (part.reshape(lagged[..., 0, 0].size, -1) for part in (lagged[:, :, settings], lagged[..., 0]))
+    causes, effects = causes - causes.mean(axis=0), effects - effects.mean(axis=0)
     explained = ((causes @ np.linalg.lstsq(causes, effects)[0]) ** 2).sum(axis=0)
     # To hold a tag that follows is a worse mistake than to leave out one that does not, so the bar is low.
-    chance = (causes.shape[1] + np.sqrt(2 * causes.shape[1])) / len(moves)
+    chance = (causes.shape[1] + np.sqrt(2 * causes.shape[1])) / len(windows)
     follows = explained > min(max(_FOLLOWS, chance), 0.5) * (effects**2).sum(axis=0)
     return [int(column) for column in np.flatnonzero(follows) if column not in settings]
 
 
-def learn_response(examples: Examples, settings: Sequence[int], conditions: Sequence[int]) -> Response:
-    """`conditions` are inputs that do not follow the settings, most relevant first."""
+def learn_responses(examples: Examples, settings: Sequence[int], conditions: Sequence[int]) -> list[Response]:
+    """One for each bend that the data allows, likeliest first.
+
+    `conditions` are inputs that do not follow the settings, most relevant first.
+    """
     windows, values = examples.inputs.windows, examples.values
     edges = tuple(dict.fromkeys(int(np.ceil(share * windows.shape[1])) for share in _SPAN_SHARES))
     read = [column for column in conditions if np.isfinite(windows[:, -1, column]).mean() > 0.5]
@@ -96,13 +103,15 @@ def learn_response(examples: Examples, settings: Sequence[int], conditions: Sequ
     moved = spread > 1e-6 * np.abs(usual)
     scales = np.tile(np.sqrt(priors) * moved / np.where(moved, spread, 1), len(edges) - 1)
     features = (spans - usual).reshape(len(values), -1) * scales
-    _, power, weights, covariance = _likeliest(features, examples)
-    weights, covariance = (weights * scales).reshape(spans.shape[1:]), covariance * np.outer(scales, scales)
-    return Response(columns, len(settings), edges, power, weights, covariance, spans[:, :3].mean(axis=1), values)
+    levels, responses = spans[:, :3].mean(axis=1), []
+    for _, power, weights, covariance in _plausible(features, examples):
+        in_units = (weights * scales).reshape(spans.shape[1:]), covariance * np.outer(scales, scales)
+        responses.append(Response(columns, len(settings), edges, power, *in_units, levels, values))
+    return responses
 
 
-def _likeliest(features: Array, examples: Examples) -> tuple[float, float, Array, Array]:
-    """Over the sizes of the drifts and the bends: the log likelihood, the bend's power, and β's mean and covariance."""
+def _plausible(features: Array, examples: Examples) -> list[tuple[float, float, Array, Array]]:
+    """Each bend at its likeliest drifts: the log likelihood, the bend's power, and β's mean and covariance."""
     values, times, regimes = examples.values, examples.inputs.times, examples.inputs.regimes
     powers = _POWERS if values.min() > 0 else _POWERS[:1]
     bent = np.column_stack([special.boxcox(values, power) if power < 1 else values for power in powers])
@@ -130,7 +139,9 @@ def _likeliest(features: Array, examples: Examples) -> tuple[float, float, Array
     optimize.minimize(
         unlikeliness, (0, 0), method="Nelder-Mead", bounds=[np.log(_DRIFT_VARIANCES)] * 2, options=options
     )
-    return max(fits, key=lambda fit: fit[0])
+    best = (max(fits[at :: len(powers)], key=lambda fit: fit[0]) for at in range(len(powers)))
+    ranked = sorted(best, key=lambda fit: -fit[0])
+    return [fit for fit in ranked if fit[0] >= ranked[0][0] - _RULED_OUT]
 
 
 def _filled(spans: Array, usual: Array) -> Array:

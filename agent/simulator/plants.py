@@ -62,7 +62,7 @@ def kiln_plant(kiln: cement.Kiln, period: float = 10.0) -> Plant:
 
     tags = {name: {"units": tag.units, "range": tag.range} for name, tag in cement.TAGS.items()}
     target = {"units": cement.TARGET_UNITS, "inputs": list(tags), "spec": cement.SPEC, "running": cement.RUNNING}
-    targets = {cement.TARGET: target | {"adjustable": cement.ADJUSTABLE}}
+    targets = {cement.TARGET: target | {"adjustable": cement.ADJUSTABLE, "responding": cement.RESPONDING}}
     return Plant("simulated-kiln", tags, targets, period, kiln.time, math.inf, blocks(), unreported)
 
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from agent.config.targets import Adjustable
 from agent.engine.advice import advise, what_if
-from agent.engine.advice_response import learn_response
+from agent.engine.advice_prospect import Prospect
+from agent.engine.advice_response import following, learn_responses
 from agent.engine.advice_search import trade_off
 from agent.errors import InputError
 from agent.models.contract import Examples, Inputs
@@ -55,10 +56,50 @@ def test_the_effect_is_found_where_an_operator_fools_a_plain_fit():
         rows.append((coal, lime := drift - 0.5 * coal + random.normal(0, 0.05)))
         coal = 0.9 * coal + 0.8 * lime + random.normal(0, 0.05)
     coal, lime = np.array(rows).T
-    examples = Examples(Inputs(coal[:, None, None], 3600.0 * np.arange(500), np.zeros(500, int)), lime)
-    gains, _ = learn_response(examples, [0], []).gains()
+    gains, _ = learn_responses(made_up(coal[:, None, None], lime), [0], [])[0].gains()
     assert np.polyfit(coal, lime, 1)[0] > -0.1
     assert gains[0] == pytest.approx(-0.5, abs=0.15)
+
+
+def made_up(windows, values):
+    return Examples(Inputs(windows, 3600.0 * np.arange(len(values)), np.zeros(len(values), int)), values)
+
+
+def test_a_move_is_judged_by_the_worst_of_the_bends_that_fit_alike():
+    random = np.random.default_rng(0)
+    coal = random.normal(0, 0.3, 100)
+    lime = 1 - 0.3 * coal + random.normal(0, 0.03, 100)
+    responses = learn_responses(made_up(coal[:, None, None], lime), [0], [])
+    cut, start = np.array([[-1.2]]), (np.array([[0.6]]), 0.82, 0.05, (None, 1.5))
+    alone = [Prospect([response], *start).at(cut).above[0] for response in responses]
+    assert max(alone) > 10 * alone[0]
+    assert Prospect(responses, *start).at(cut).above[0] == max(alone)
+
+
+def test_feed_that_has_just_risen_counts_before_it_reaches_the_sample():
+    random = np.random.default_rng(0)
+    windows = random.normal(0, 1, (200, 36, 2))
+    lime = windows[:, -8:-4, 1].mean(axis=1) - windows[:, -8:-4, 0].mean(axis=1) + random.normal(0, 0.05, 200)
+    now = np.zeros((36, 2))
+    now[-1, 1] = 1
+    prospect = Prospect(learn_responses(made_up(windows, lime), [0], [1]), now, 0, 0.1, (None, 0.5))
+    assert prospect.at(prospect.present[None]).estimates[0] == pytest.approx(1, abs=0.2)
+
+
+def test_a_tag_is_seen_to_follow_a_setting_that_never_moves_just_before_a_sample():
+    random = np.random.default_rng(0)
+    windows = random.normal(0, 0.1, (100, 36, 3))
+    windows[:, 12:, :2] += random.normal(0, 1, (100, 1, 1))
+    assert following(windows, [0]) == [1]
+
+
+def test_few_results_give_no_advice_and_a_what_if_only_with_the_responding_tags_declared(monkeypatch):
+    engine = (watched := WatchedKiln(seed=219, hours=62)).engine
+    wanted = {"kiln_coal": watched.kiln.settings["kiln_coal"]}
+    assert codes(what_if(engine, TARGET, wanted)) == ["few_results"]
+    configured(watched, monkeypatch, responding=RESPONDING)
+    assert "few_results" not in codes(what_if(engine, TARGET, wanted))
+    assert advise(engine, TARGET).reasons[0].text.startswith("This needs 100 learned lab results")
 
 
 def test_what_if_lets_the_temperatures_follow_the_coal(overburnt):
@@ -127,7 +168,7 @@ def test_there_is_no_advice_without_results_readings_or_a_setting_that_has_moved
         return lambda values: values[:, list(TAGS).index(tag)].fill(value)
 
     fan = {"fan_speed": Adjustable((700, 900), 5, "raises", 1)}
-    watched = WatchedKiln(seed=0, hours=20, adjustable=fan, tamper=setting("fan_speed", 825))
+    watched = WatchedKiln(seed=0, hours=80, adjustable=fan, tamper=setting("fan_speed", 825))
     assert codes(advise(watched.engine, TARGET)) == ["few_results"]
     for hours, tamper, code in (
         (30, setting("fan_speed", 825), "effect_unclear"),

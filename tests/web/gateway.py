@@ -35,6 +35,7 @@ _ADJUSTABLE = {"kiln_coal": {"limits": [10, 15], "step": 0.1, "effect": "lowers"
 def write_config(folder, now=NOW, bin=BIN, tags=TAGS, **tables):
     facts = dict(zip(tags, simulated.TAGS.values(), strict=True))
     target = {"inputs": tags, "units": "%", "spec": simulated.SPEC, "running": simulated.RUNNING}
+    target |= {"responding": [tag for tag in simulated.RESPONDING if tag in tags]}
     document = {
         "plant": {"name": "kiln-1", "timezone": "Europe/Madrid", "data_dir": "data", "bin": f"{bin}s"},
         "sources": {"plc": {"url": "modbus+tcp://127.0.0.1:5020"}},  # never polled: the tests hand in its scans
