@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agent.clock import local, spoken
+from agent.clock import local
 from agent.engine.view import BASELINES, LAST_LAB
 from agent.records import Array
 from agent.reports import charts
@@ -60,7 +60,7 @@ def _trends(findings: Findings) -> Iterator[Section]:
             gap=10 * float(np.median(np.diff(times))) if len(times) > 1 else np.inf,
         )
 
-    note = f"The line joins the estimates at the times sampled. Live, they come {spoken(findings.bin)} apart."
+    note = "The line joins the estimates at the times sampled. A gateway also gives them in between."
     yield Section("The estimate and the lab", [chart(slice(None))], note)
     if len(outcomes) > 2 * _CLOSE_UP:
         yield Section(f"The last {_CLOSE_UP} results, close up", [chart(slice(-_CLOSE_UP, None))])
