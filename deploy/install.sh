@@ -183,7 +183,7 @@ do_install() {
     new=$home/releases/$(stated version)-$(sha256sum <"$kit/SHA256SUMS" | cut -c1-8)
     old=$(linked current)
     [ "$new" != "$old" ] || { echo "${new##*/} is installed already." && return; }
-    [ "$new" != "$(linked previous)" ] || rm "$home/previous"
+    [ "$new" != "$(linked previous)" ] || { do_rollback; return; }
     make_places
     if ! unpack "$new"; then
         rm -rf "$new"

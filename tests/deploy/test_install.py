@@ -76,6 +76,10 @@ def test_a_kit_installs_upgrades_goes_back_and_uninstalls_and_no_lab_result_is_l
     assert machine.state() == ("1.0", [1, 2, 3, 4, 5])
     assert "no release to go back to" in machine.script(first, "rollback").stderr
 
+    machine.script(second)
+    assert "Went back from 2.0" in machine.script(first).stdout
+    assert machine.state() == ("1.0", [1, 2, 3, 4, 5, 6, 7])
+
     assert machine.script(tmp_path / "opt/plantgate/current", "uninstall").returncode == 0
     assert not [*tmp_path.glob("opt/*"), *tmp_path.glob("usr/local/bin/*"), *tmp_path.glob("etc/systemd/system/*")]
     assert machine.config.read_text() == sound
