@@ -32,7 +32,7 @@ from agent.web.users import Users
 SPEED = 300  # an hour, and so a lab result, every 12 seconds
 PERIOD = 20.0
 USER = "demo"
-_SEED = 1
+_SEED = 2  # a kiln that is running as usual when the live part begins
 
 
 def run_demo(seconds: float | None, port: int, preparing: AbstractContextManager[Callable[[float], None]]) -> None:
