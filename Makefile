@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= $(patsubst tests/benchmarks/bench_%.py,%,$(wildcard tests/benchmarks/bench_*.py))
+ALL := $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
+QUICK := update onnx import
+LONG := live footprint kills soak
+BENCHMARKS ?= $(QUICK) $(filter-out $(QUICK) $(LONG),$(ALL)) $(LONG)
 
 .PHONY: install demo test lint bench kit kiln-bundle
 
