@@ -87,7 +87,7 @@ class Daemon:
     async def _reload(self, done: asyncio.Future[str]) -> None:
         self._notifier.reloading()
         try:
-            await self._change_to(await asyncio.to_thread(load_config, self.path))
+            await self._change_to(await asyncio.to_thread(_load, self.path))
         except PlantgateError as error:
             for line in (*str(error).splitlines(), "the config is refused, and the one before goes on"):
                 log.error("%s", line)
@@ -130,6 +130,13 @@ class Daemon:
                 done.set_exception(PlantgateError("The daemon is stopping."))
 
 
+def _load(path: Path) -> Config:
+    """A file that was emptied by mistake is a sound config, and would end all reading without a word."""
+    if not (config := load_config(path)).tags:
+        raise InputError(f"{path}: there is no tag to read. Add a [tags.NAME] table; `plantgate init` writes a sample.")
+    return config
+
+
 def _counted(config: Config) -> str:
     return f"sources {len(config.sources)}, tags {len(config.tags)}, targets {len(config.targets)}"
 
@@ -137,6 +144,6 @@ def _counted(config: Config) -> str:
 @asynccontextmanager
 async def opened(path: Path) -> AsyncIterator[Daemon]:
     """Holds the store. On leaving, everything that was read is committed."""
-    notifier, config = Notifier(), load_config(path)
+    notifier, config = Notifier(), _load(path)
     async with service_thread(config) as thread:
         yield Daemon(path, config, thread, notifier)

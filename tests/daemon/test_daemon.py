@@ -95,6 +95,13 @@ def test_a_wrong_config_is_refused_at_reload_and_the_one_before_goes_on(running)
     running.estimate()
 
 
+def test_a_config_that_is_cut_short_before_its_tags_is_refused_at_reload_and_at_a_start(running):
+    running.path.write_text(running.path.read_text().partition("[sources.")[0])
+    refusals = [running.command(command) for command in ("reload", "run")]
+    running.write()
+    assert [(one.returncode, "no tag to read" in one.stderr) for one in refusals] == [(2, True)] * 2
+
+
 def test_the_data_cannot_be_moved_by_a_reload(running):
     running.path.write_text(running.path.read_text().replace("/data", "/elsewhere"))
     with pytest.raises(InputError, match="only at a restart"):
