@@ -79,6 +79,7 @@ def _curves(study: Study) -> Iterator[Section]:
             Series("kept", [stop], [trial.validation_curve[stop]], line=False, dots=True),
         ]
         note = f"Epoch {stop} was kept, after {number(trial.seconds[stop])} s." if stop else "Training did not help."
+        note += " The curves are without the lab bias, but the choice of epoch also weighs the error with it."
         heading, chart = f"Learning curves: {trial.recipe.name}", charts.lines(series, "epoch", "RMSE")
         yield Section(heading, [chart], note, "half" if len(study.trials) > 1 else "wide")
 
