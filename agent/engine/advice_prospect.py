@@ -29,13 +29,13 @@ class Settled:
 class _Course:
     """By one response. It starts from the published estimate, which knows of all that the settings do not explain."""
 
-    def __init__(self, response: Response, window: Array, estimate: float, reach: float) -> None:
+    def __init__(self, response: Response, window: Array, estimate: float, reach: float, lasting: int) -> None:
         self._response, spans = response, response.spans(window)
         start = max(estimate, response.values.min()) if response.power < 1 else estimate
         # The estimate's interval was calibrated on usual values, and is too narrow for higher ones on a bent scale.
         slope = min(start, np.median(response.values)) ** (response.power - 1)
-        # What the settings and the other inputs have lately done, and has yet to reach the sample.
-        pending = (spans[0] - spans).ravel()
+        # What the first `lasting` columns have lately done, and has yet to reach the sample.
+        pending = ((spans[0] - spans) * (np.arange(spans.shape[1]) < lasting)).ravel()
         self._centre = response.bend(start) + pending @ response.weights.ravel()
         self._variance = (slope * reach / NINETY) ** 2 + pending @ response.covariance @ pending
         self._shared = response.summing() @ response.covariance @ pending
@@ -56,11 +56,18 @@ class _Course:
 
 
 class Prospect:
-    """Bends that fit the data alike part ways over a large move, so the interval and the chances are their worst."""
+    """The interval and the chances are the worst of several courses.
+
+    Bends that fit the data alike part ways over a large move, and another input's latest move may last or be a wobble.
+    """
 
     def __init__(self, responses: Sequence[Response], window: Array, estimate: float, reach: float, spec: Spec) -> None:
         self._response, self._spec = responses[0], spec
-        self._courses = [_Course(response, window, estimate, reach) for response in responses]
+        self._courses = [
+            _Course(response, window, estimate, reach, lasting)
+            for response in responses
+            for lasting in (len(response.columns), response.settings)
+        ]
         self._now = self._response.spans(window)[0]
         self.present: Array = self._now[: self._response.settings]
 

@@ -76,14 +76,23 @@ def test_a_move_is_judged_by_the_worst_of_the_bends_that_fit_alike():
     assert Prospect(responses, *start).at(cut).above[0] == max(alone)
 
 
-def test_feed_that_has_just_risen_counts_before_it_reaches_the_sample():
+def after_feed_moves(by):
     random = np.random.default_rng(0)
     windows = random.normal(0, 1, (200, 36, 2))
     lime = windows[:, -8:-4, 1].mean(axis=1) - windows[:, -8:-4, 0].mean(axis=1) + random.normal(0, 0.05, 200)
     now = np.zeros((36, 2))
-    now[-1, 1] = 1
-    prospect = Prospect(learn_responses(made_up(windows, lime), [0], [1]), now, 0, 0.1, (None, 0.5))
+    now[-1, 1] = by
+    return Prospect(learn_responses(made_up(windows, lime), [0], [1]), now, 0, 0.1, (None, 0.5))
+
+
+def test_feed_that_has_just_risen_counts_before_it_reaches_the_sample():
+    prospect = after_feed_moves(1)
     assert prospect.at(prospect.present[None]).estimates[0] == pytest.approx(1, abs=0.2)
+
+
+def test_no_coal_is_cut_on_the_strength_of_a_dip_in_feed_that_may_not_last():
+    prospect = after_feed_moves(-1)
+    assert prospect.at(np.array([[-1.0]])).above[0] > 0.9
 
 
 def test_a_tag_is_seen_to_follow_a_setting_that_never_moves_just_before_a_sample():
@@ -107,7 +116,7 @@ def test_what_if_lets_the_temperatures_follow_the_coal(overburnt):
     answer = what_if(overburnt.engine, TARGET, {"kiln_coal": coal})
     assert answer.responding == RESPONDING
     assert answer.proposed.lower < 1.0 < answer.proposed.upper
-    assert answer.proposed.lower > answer.unchanged.upper
+    assert answer.proposed.estimate > answer.unchanged.upper
 
 
 def test_what_if_takes_any_input(overburnt):
