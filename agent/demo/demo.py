@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import shutil
 import signal
 import sys
 import threading
@@ -78,7 +79,8 @@ async def _visit(
     daemon: Daemon, ready: asyncio.Event, reported: asyncio.Queue[LabResult], seconds: float | None
 ) -> None:
     await ready.wait()
-    hints = _open_page(daemon), f"Try: plantgate lab list --config {daemon.path}"
+    program = "plantgate" if shutil.which("plantgate") else sys.argv[0]  # `make demo` puts nothing on the PATH
+    hints = _open_page(daemon), f"Try: {program} lab list --config {daemon.path}"
     await daemon.answer(Redesign())
     work = [asyncio.create_task(showing(daemon.config, hints)), asyncio.create_task(_enter(reported, daemon))]
     try:

@@ -12,10 +12,10 @@ from agent.service.requests import AddResult, InstallBundle
 from agent.service.service import Service
 from agent.simulator.kiln import TAGS, TARGET, Kiln
 
-HOURS = 60
+HOURS = 104  # of one lab result each; advice needs a hundred
 WHO = "the simulated lab"
 _IN_FULL = 24  # the last hours, which the page shows, get more estimates
-_JOBS_EVERY = 29  # hours
+_JOBS_EVERY = 51  # hours
 _STEPS = {"tune": 15, "design": 2}
 _LAYOUT = Layout(tuple(TAGS), ("float32",) * len(TAGS), np.ones(len(TAGS)), np.zeros(len(TAGS)))
 

@@ -1,10 +1,11 @@
+import json
 import os
 import subprocess
 import urllib.request
 
 from agent.demo.plot import plot
 from agent.records import Estimate, LabResult
-from tests.needs import PLANTGATE, free_port
+from tests.needs import PLANTGATE, free_port, plantgate
 
 
 def test_it_shows_all_three_models_a_lab_result_and_a_redesign_and_leaves_nothing(tmp_path):
@@ -19,9 +20,11 @@ def test_it_shows_all_three_models_a_lab_result_and_a_redesign_and_leaves_nothin
                 break
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/") as page:
             assert b"simulated-kiln" in page.read()
+        advice = plantgate("advise", "--json", "--config", next(tmp_path.glob("*/plantgate.toml")))
         demo.terminate()
         demo.communicate()
     assert [words for words in wanted if words not in seen] == []
+    assert "few_results" not in [reason["code"] for reason in json.loads(advice.stdout)["reasons"]]
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
 
 
