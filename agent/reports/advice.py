@@ -29,7 +29,7 @@ def comparison(advice: Advice) -> tuple[list[str], list[list[str]]]:
     for option in options:
         proposed = ("advised" if advice.options else "what if") if option == advice.proposed else ""
         named.append((proposed or ("as now" if option == unchanged else ""), option))
-    header = ["", *unchanged.settings, "settles at", "90% interval", "out of spec", "cost"]
+    header = ["", *unchanged.settings, "settles at", "90% interval", "out of spec, at worst", "cost"]
     return header, [[name, *_cells(option)] for name, option in named]
 
 
