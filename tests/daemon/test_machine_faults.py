@@ -140,6 +140,7 @@ def test_bad_bundles_are_refused_and_changed_tags_keep_their_history(tmp_path):
         del tags["am"]
         gateway.document["tags"] = dict(sorted(tags.items(), key=lambda tag: tag[0][::-1]))
         target["inputs"] = list(gateway.document["tags"])
+        target.pop("responding")
         gateway.write()
         tunings = len(gateway.runs("tune"))
         gateway.ask(Reload())
