@@ -72,6 +72,8 @@ def _examples(record: Record, pairings: list[Pairing]) -> Examples:
             f"Of {counted(len(pairings), 'lab result')}, {len(usable)} can be learned from, and a design needs "
             f"{designer.FEWEST}. Export a longer period; `plantgate backtest` says why a result is left out."
         )
+    if len({pairing.result.value for pairing in usable}) == 1:
+        raise InputError(f"Every lab result is {usable[0].result.value:g}, so there is nothing to design for.")
     learner = Learner(Recipes(target.inputs, config.plant.bin, target.window, target.lead, target.preset))
     learner.events += record.events
     learner.restore(usable)

@@ -40,3 +40,8 @@ def test_a_budget_that_reading_used_up_still_gives_a_network_from_the_newest_res
 def test_too_few_results_are_refused_with_the_number_needed(tmp_path):
     with pytest.raises(InputError, match="12 can be learned from, and a design needs 20"):
         design_on(record(tmp_path, results=12), Budget(time.monotonic() + 600), 0)
+
+
+def test_a_lab_that_never_varies_is_refused(tmp_path):
+    with pytest.raises(InputError, match="nothing to design for"):
+        design_on(record(tmp_path, results=25, change=lambda _, lab: lab.fill(1)), Budget(time.monotonic() + 600), 0)
