@@ -21,6 +21,11 @@ class Recipe(Struct, frozen=True):
 
 
 class RbfModel:
+    _activations: Array  # (neurons, results)
+    _values: Array
+    _times: Array
+    _regimes: Array
+
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._forget()

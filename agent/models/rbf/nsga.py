@@ -7,7 +7,7 @@ from agent.records import Array
 
 def ranks(objectives: Array) -> Array:
     """0 for those that none dominates, 1 for those that only they dominate, and so on."""
-    no_worse = (objectives[:, None] <= objectives[None]).all(axis=2)
+    no_worse = np.asarray((objectives[:, None] <= objectives[None]).all(axis=2))
     dominates = no_worse & ~no_worse.T
     rank, left = np.zeros(len(objectives), int), np.ones(len(objectives), bool)
     while left.any():
