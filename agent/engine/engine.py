@@ -144,7 +144,7 @@ class Engine:
         learner.networks = Networks(serving, shadow)
         learner.rescore()
         if shadow:
-            learner.ready()
+            learner.standing()
 
     def jobs_due(self) -> list[tuple[Kind, str]]:
         return [(kind, name) for name, estimator in self.estimators.items() if (kind := estimator.due())]

@@ -50,7 +50,7 @@ class Estimator:
         if not predictions:
             status, reasons = judged([*observation.reasons, reason("waiting_for_lab")])
             return Estimate(self.name, now, None, None, None, status, reasons, spec=(low, high))
-        standing = self.learner.ready()[1]
+        standing = self.learner.standing()
         blended = standing.blend.combine(predictions, self.lost_share(observation.lost))
         value, spread = float(blended.mean[0]), float(np.ravel(np.asarray(blended.deviation))[0])
         return Estimate(
@@ -68,7 +68,7 @@ class Estimator:
     def predictions(self, windows: Array, like: Window, sampled_at: float) -> dict[str, Prediction]:
         """Each ready model's, for these variants of one window."""
         inputs = self.inputs(windows, like, sampled_at)
-        predictions = self.learner.ready()[0].predict(inputs)
+        predictions = self.learner.members().predict(inputs)
         if predictions and (network := self.learner.networks.serving) and network.covers(sampled_at):
             outputs = network.predict(windows, like, int(inputs.regimes[0]))
             predictions |= {TCN: Prediction(outputs)} if np.isfinite(outputs).all() else {}
@@ -76,7 +76,7 @@ class Estimator:
 
     def inputs(self, windows: Array, like: Window, sampled_at: float) -> Inputs:
         times = np.full(len(windows), sampled_at)
-        return Inputs(windows, times, self.learner.ready()[1].regimes.ids(times, np.array(like.grade)))
+        return Inputs(windows, times, self.learner.standing().regimes.ids(times, np.array(like.grade)))
 
     def lost_share(self, lost: Array) -> float:
         """Of the relevance of all inputs."""

@@ -8,12 +8,13 @@ from msgspec import structs
 
 from agent.engine.jobs import Recipes
 from agent.engine.ledger import KEPT, Ledger
-from agent.engine.members import Members
+from agent.engine.members import Members, unfitted
 from agent.engine.networks import TCN, Networks
 from agent.engine.observer import Norms
 from agent.engine.regimes import Regimes
 from agent.engine.review import confirmed, reviewed, slipped_early
 from agent.engine.standing import Standing
+from agent.engine.view import LAST_LAB
 from agent.models.contract import Examples, Inputs
 from agent.records import Array, Event, Pairing
 from agent.signals.envelope import Envelope
@@ -34,6 +35,7 @@ class Learner:
         self._known_by = np.inf
         self._members: Members | None = None
         self._standing: Standing | None = None
+        self._fitted_for: Standing | None = None
         self._norms: Norms | None = None
         self._regimes = Regimes()
         self._fitted = np.empty(0)  # when the results that the members know were sampled
@@ -83,19 +85,25 @@ class Learner:
         regimes = Regimes.of(self.ledger, self.events).ids(rows["time"], rows["grade"])
         return Examples(Inputs(windows, rows["time"].copy(), regimes), rows["value"].copy())
 
-    def ready(self) -> tuple[Members, Standing]:
-        if self._members is None or self._standing is None:
+    def members(self) -> Members:
+        if self._members is None or self._fitted_for is not self.standing():
+            self._members, self._fitted_for = self._fitted_members(self.standing().regimes), self.standing()
+        return self._members
+
+    def standing(self) -> Standing:
+        """Needs no model fitted, so a command that only enters or shows results fits none."""
+        if self._standing is None:
             regimes = Regimes.of(self.ledger, self.events)
-            self._members = self._fitted_members(regimes)
             if promoted := self.networks.follow(self.ledger, regimes, self._known_by):
                 self.promoted.append(promoted.id)
             record = self.ledger.record(self._known_by)
             record = replace(record, models=record.models | {TCN: self.networks.column(record.times)})
-            self._standing = Standing.of(self.ledger, record, self.names(self._members), regimes)
-        return self._members, self._standing
+            self._standing = Standing.of(self.ledger, record, self.names(), regimes)
+        return self._standing
 
-    def names(self, members: Members) -> list[str]:
-        return [*members.names, *([TCN] if self.networks.serving else [])]
+    def names(self) -> list[str]:
+        models = unfitted(self.recipes, len(self.ledger.learned(self._known_by)))
+        return [*models, LAST_LAB, *([TCN] if self.networks.serving else [])]
 
     def norms(self) -> Norms:
         if self._norms is None or self._unseen_by_norms > len(self.ledger.pairings) // 100:

@@ -12,21 +12,21 @@ MAIN = "cos_mkelm"
 RBF = "rbf"
 
 
+def unfitted(recipes: Recipes, results: int) -> dict[str, Model]:
+    """The models that these recipes and so many results allow."""
+    if results < FEWEST:
+        return {}
+    models = recipes.tuning.models() if recipes.tuning else {}
+    return {**models, **({RBF: recipes.design.model()} if recipes.design else {}), LINEAR: Linear()}
+
+
 class Members:
     def __init__(self, recipes: Recipes, examples: Examples) -> None:
-        self.models: dict[str, Model] = {}
+        self.models = unfitted(recipes, len(examples))
         self._times, self._values = np.empty(0), np.empty(0)
-        if len(examples) >= FEWEST:
-            self.models |= recipes.tuning.models() if recipes.tuning else {}
-            self.models |= {RBF: recipes.design.model()} if recipes.design else {}
-            self.models[LINEAR] = Linear()
         for model in self.models.values():
             model.fit(examples)
         self._remember(examples)
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.models, LAST_LAB]
 
     def learn(self, examples: Examples) -> None:
         for model in self.models.values():

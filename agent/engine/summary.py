@@ -15,13 +15,13 @@ EXPLAINED = 12  # of the most relevant tags; each costs as much as an estimate
 
 def summarised(estimator: Estimator) -> TargetView:
     learner = estimator.learner
-    members, standing = learner.ready()
+    standing = learner.standing()
     ledger, design = learner.ledger, learner.recipes.design
     # A held result may be a real excursion that we missed, so it counts against us until it is withdrawn.
     record = ledger.record(with_held=True)
     ours, last_lab = rmse(record.estimates, record.values), rmse(_column(record, LAST_LAB), record.values)
     covered = ((record.lower <= record.values) & (record.values <= record.upper))[-RECENT:]
-    columns = {name: _column(record, name) for name in learner.names(members)}
+    columns = {name: _column(record, name) for name in learner.names()}
     if TCN in columns:
         columns[TCN] = np.where(np.isnan(tracked := learner.networks.column(record.times)), columns[TCN], tracked)
     results = (pairing.result for pairing in reversed(ledger.pairings) if pairing.use != "withdrawn")
@@ -73,17 +73,16 @@ def _influences(estimator: Estimator) -> tuple[Influence, ...]:
 
 def _effects(estimator: Estimator, shares: Array) -> Array:
     """The weightiest model's estimate, less what it would be had one tag stood at its usual level all along."""
-    envelope, effects = estimator.learner.norms().envelope, np.zeros(len(shares))
-    members, standing = estimator.learner.ready()
-    if estimator.latest is None or envelope is None or not members.models:
+    learner, effects = estimator.learner, np.zeros(len(shares))
+    if estimator.latest is None or not (envelope := learner.norms().envelope) or not learner.members().models:
         return effects
     estimate, observation = estimator.latest
     columns = [column for column in np.argsort(-shares) if not observation.lost[column]][:EXPLAINED]
     windows = np.repeat(observation.window.values[None], len(columns) + 1, axis=0)
     for variant, column in enumerate(columns, start=1):
         windows[variant, :, column] = envelope.usual[column]
-    weights = standing.blend.weights
-    model = members.models[max(members.models, key=lambda name: weights.get(name, 0))]
+    models, weights = learner.members().models, learner.standing().blend.weights
+    model = models[max(models, key=lambda name: weights.get(name, 0))]
     values = model.predict(estimator.inputs(windows, observation.window, estimate.time)).mean
     effects[columns] = values[0] - values[1:]
     return effects
