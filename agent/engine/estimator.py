@@ -130,7 +130,7 @@ class Estimator:
         """Scores a result of history from those that had been reported before it was sampled."""
         time = pairing.result.sampled_at
         self.learner.rescore(known_by=np.nextafter(time, -np.inf))
-        observation = Observation(pairing.window, (reason("replayed"),), {}, np.isnan(pairing.window.values[-1]))
+        observation = Observation(pairing.window, (reason("replayed"),), {})
         pairing = replace(pairing, estimate=self.estimate(observation, time, time))
         self.learner.ledger.put([pairing])
         return pairing

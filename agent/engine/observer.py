@@ -30,7 +30,7 @@ class Norms:
         """The habits of the inputs, which are the first tags."""
         recent = habits.frozen_after[:inputs]
         known = recent if self.frozen_after is None else np.where(np.isnan(recent), self.frozen_after, recent)
-        return Habits(habits.pace[:inputs], known)
+        return Habits(habits.pace[:inputs], known, habits.leap[:inputs])
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,12 @@ class Observation:
     window: Window
     reasons: tuple[Reason, ...]
     tag_faults: dict[str, Reason]
-    lost: Array  # (inputs,) which are missing or frozen
+
+    @property
+    def lost(self) -> Array:
+        """(inputs,) which are frozen, or missing for longer than their last reading can stand in."""
+        lost: Array = np.isnan(self.window.values[-1])
+        return lost
 
 
 class Observer:
@@ -88,7 +93,7 @@ class Observer:
         columns = history.columns(self._tags)
         habits = history.habits(end)[columns]
         read = history.window(end, self.steps, columns)
-        held = bridged(read, habits.hold)
+        held = bridged(habits.without_spikes(read), habits.hold)
         missing = _overdue(read, habits.pace)
         stopped = self.stopped(held, norms)
         if not self._rule and not stopped[-1] and stopped.sum() * self._width < SHORTEST_STOP:
@@ -122,7 +127,7 @@ class Observer:
             target.inputs, values[-target.window :].copy(), self._width, float(target.lead), grade, obstacle
         )
         faults = {tag: reason(code, tag) for code, tags in named.items() for tag in tags}
-        return Observation(window, tuple(reasons), faults, lost)
+        return Observation(window, tuple(reasons), faults)
 
     def stopped(self, held: Array, norms: Norms) -> Array:
         """For each row of the target's tags. Sensors are often switched off in a stop, and that does not end it."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from agent.records import Array
 from agent.signals.columns import bridged, quantiles, rows_since
+from agent.signals.spikes import USUAL_JUMPS
 
 SHORT_GAP = 3  # bins
 LONGEST_PACE = 1440
@@ -17,6 +18,7 @@ USUAL_RUNS = 10
 class Habits:
     pace: Array  # (tags,) the usual number of bins from one reading to the next
     frozen_after: Array  # (tags,) bins without a change; NaN for a tag that seldom changes anyway
+    leap: Array  # (tags,) a change from one bin to the next that is far beyond the usual; NaN likewise
 
     @property
     def hold(self) -> Array:
@@ -32,10 +34,22 @@ class Habits:
         changed = present & (held != np.concatenate((held[:1], held[:-1])))
         # Each run counts once, however long, so a long freeze does not make itself usual.
         usual = np.maximum(quantiles(_spacing(slots, changed), (0.9,))[0], pace)
-        return cls(pace, np.where(changed.sum(axis=0) >= ENOUGH_RUNS, USUAL_RUNS * usual, np.nan))
+        jump = quantiles(np.where(changed[1:], abs(np.diff(held, axis=0)), np.nan), (0.9,))[0]
+        moves = changed.sum(axis=0) >= ENOUGH_RUNS
+        return cls(pace, np.where(moves, USUAL_RUNS * usual, np.nan), np.where(moves, USUAL_JUMPS * jump, np.nan))
 
     def __getitem__(self, columns: Array) -> "Habits":
-        return Habits(self.pace[columns], self.frozen_after[columns])
+        return Habits(self.pace[columns], self.frozen_after[columns], self.leap[columns])
+
+    def without_spikes(self, values: Array) -> Array:
+        """Hindsight catches what the filter on readings had to let by: a bin that leapt, and came straight back."""
+        rises = np.diff(values, axis=0)
+        size = np.minimum(abs(rises[:-1]), abs(rises[1:]))
+        lone = (size > self.leap) & (abs(rises[:-1] + rises[1:]) < size / 4)
+        if lone.any():
+            values = values.copy()
+            values[1:-1][lone] = np.nan
+        return values
 
     def frozen(self, values: Array, always_on: Array | bool = False) -> Array:
         """Which bins lie in too long a run of one value. Zero is a thing switched off, except where `always_on`."""

@@ -6,6 +6,7 @@ import pytest
 from agent.config.sources import Tag
 from agent.records import Event, LabResult
 from agent.signals.envelope import Envelope
+from agent.signals.habits import Habits
 from tests.engine.rig import INPUTS, Rig, setting, stopping
 
 
@@ -190,3 +191,11 @@ def test_a_stop_among_the_first_results_does_not_hide_later_stops(before):
     rig.sample(25)
     rig.tamper = stopping
     assert rig.run(3).codes[0] == "stopped"
+
+
+def test_a_bin_that_leapt_and_came_straight_back_is_dropped_in_hindsight():
+    values = np.random.default_rng(0).normal(size=(100, 1))
+    habits = Habits.of(np.arange(100), values)
+    values[50] += 30
+    values[80:] += 30
+    assert np.flatnonzero(np.isnan(habits.without_spikes(values))).tolist() == [50]
