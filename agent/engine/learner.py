@@ -117,6 +117,7 @@ class Learner:
         if members is None or not members.models or regimes != self._regimes or len(new) > len(places) / 4:
             # Models forget from the front, so what is kept of each grade goes last.
             places = places[np.argsort(self.ledger.reserved()[places], kind="stable")]
+            self._members = members = None  # or memory would hold the old factors beside the new
             members = Members(self.recipes, self.examples(places))
         elif len(new):
             members.learn(self.examples(new))
