@@ -6,19 +6,19 @@ import numpy as np
 
 from agent.records import Array
 from agent.signals.columns import bridged, quantiles, rows_since
-from agent.signals.spikes import USUAL_JUMPS
 
 SHORT_GAP = 3  # bins
 LONGEST_PACE = 1440
 ENOUGH_RUNS = 30
 USUAL_RUNS = 10
+USUAL_JUMPS = 4  # fewer than the filter on readings asks for, as here the return is seen too
 
 
 @dataclass(frozen=True)
 class Habits:
     pace: Array  # (tags,) the usual number of bins from one reading to the next
     frozen_after: Array  # (tags,) bins without a change; NaN for a tag that seldom changes anyway
-    leap: Array  # (tags,) a change from one bin to the next that is far beyond the usual; NaN likewise
+    leap: Array  # (tags,) a change in one bin far beyond the usual, and wider than the tag's whole band; NaN likewise
 
     @property
     def hold(self) -> Array:
@@ -35,8 +35,9 @@ class Habits:
         # Each run counts once, however long, so a long freeze does not make itself usual.
         usual = np.maximum(quantiles(_spacing(slots, changed), (0.9,))[0], pace)
         jump = quantiles(np.where(changed[1:], abs(np.diff(held, axis=0)), np.nan), (0.9,))[0]
-        moves = changed.sum(axis=0) >= ENOUGH_RUNS
-        return cls(pace, np.where(moves, USUAL_RUNS * usual, np.nan), np.where(moves, USUAL_JUMPS * jump, np.nan))
+        low, high = quantiles(values, (0.03, 0.97))
+        moves, leap = changed.sum(axis=0) >= ENOUGH_RUNS, np.maximum(USUAL_JUMPS * jump, high - low)
+        return cls(pace, np.where(moves, USUAL_RUNS * usual, np.nan), np.where(moves, leap, np.nan))
 
     def __getitem__(self, columns: Array) -> "Habits":
         return Habits(self.pace[columns], self.frozen_after[columns], self.leap[columns])
