@@ -6,12 +6,12 @@ import numpy as np
 
 from agent.records import Array
 from agent.signals.columns import bridged, quantiles, rows_since
+from agent.signals.spikes import MEMORY, USUAL_JUMPS
 
 SHORT_GAP = 3  # bins
 LONGEST_PACE = 1440
 ENOUGH_RUNS = 30
 USUAL_RUNS = 10
-USUAL_JUMPS = 4  # fewer than the filter on readings asks for, as here the return is seen too
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Habits:
         jump = quantiles(np.where(changed[1:], abs(np.diff(held, axis=0)), np.nan), (0.9,))[0]
         low, high = quantiles(values, (0.03, 0.97))
         moves, leap = changed.sum(axis=0) >= ENOUGH_RUNS, np.maximum(USUAL_JUMPS * jump, high - low)
-        return cls(pace, np.where(moves, USUAL_RUNS * usual, np.nan), np.where(moves, leap, np.nan))
+        known = len(values) >= MEMORY  # a shorter past has not shown the tag's band
+        return cls(pace, np.where(moves, USUAL_RUNS * usual, np.nan), np.where(moves & known, leap, np.nan))
 
     def __getitem__(self, columns: Array) -> "Habits":
         return Habits(self.pace[columns], self.frozen_after[columns], self.leap[columns])

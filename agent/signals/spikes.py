@@ -8,7 +8,7 @@ from agent.signals.columns import quantiles
 MEMORY = 500  # rows that say what is usual
 WARM_UP = 20
 CHUNK = 4096
-USUAL_JUMPS = 6  # a leap is this many times the 90th percentile of jumps: fourteen deviations of white noise
+USUAL_JUMPS = 4  # a leap is this many times the 90th percentile of jumps: nine deviations of white noise
 
 
 class SpikeFilter:
