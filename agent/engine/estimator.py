@@ -52,12 +52,14 @@ class Estimator:
             return Estimate(self.name, now, None, None, None, status, reasons, spec=(low, high))
         standing = self.learner.standing()
         blended = standing.blend.combine(predictions, self.lost_share(observation.lost))
-        value, spread = float(blended.mean[0]), float(np.ravel(np.asarray(blended.deviation))[0])
+        value, spread = max(float(blended.mean[0]), standing.floor), float(np.ravel(np.asarray(blended.deviation))[0])
+        lower, upper = standing.interval.around(value, spread)
         return Estimate(
             self.name,
             now,
             value,
-            *standing.interval.around(value, spread),
+            max(lower, standing.floor),
+            upper,
             *judged([*observation.reasons, *self._gaps(observation), *standing.doubts(now, window.grade)]),
             out_of_spec=standing.interval.chance_outside(value, spread, spec) if spec else None,
             models={name: float(prediction.mean[0]) for name, prediction in predictions.items()},

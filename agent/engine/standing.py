@@ -32,6 +32,7 @@ class Standing:
     interval: Interval
     regimes: Regimes
     lab_interval: float | None
+    floor: float  # zero for a quality that has never been negative, such as a content
     _doubts: tuple[Reason, ...]
     _learned_times: Array
     _last_reported: float
@@ -55,6 +56,7 @@ class Standing:
             Interval.of(record),
             regimes,
             float(np.median(np.diff(counted["time"][-RECENT:]))) if len(counted) > 1 else None,
+            0.0 if len(record) >= ENOUGH_SCORED and record.values.min() >= 0 else -np.inf,
             tuple(doubts),
             learned["time"].copy(),
             float(counted["reported"].max(initial=-np.inf)),

@@ -194,8 +194,17 @@ def test_a_stop_among_the_first_results_does_not_hide_later_stops(before):
 
 
 def test_a_bin_that_leapt_and_came_straight_back_is_dropped_in_hindsight():
-    values = np.random.default_rng(0).normal(size=(100, 1))
-    habits = Habits.of(np.arange(100), values)
+    values = np.random.default_rng(0).normal(size=(600, 1))
+    habits = Habits.of(np.arange(600), values)
     values[50] += 30
     values[80:] += 30
     assert np.flatnonzero(np.isnan(habits.without_spikes(values))).tolist() == [50]
+
+
+def test_a_quantity_that_was_never_negative_is_not_estimated_below_zero():
+    rig = Rig()
+    rig.offset = -0.75
+    rig.trained().tamper = lambda values: values.__iadd__([-60, 0, 60, 0, 0])
+    estimate = rig.run(3).estimate
+    assert estimate.models["cos_mkelm"] < 0
+    assert estimate.lower == estimate.value == 0 < estimate.upper
