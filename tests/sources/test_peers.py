@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import tomllib
+from contextlib import ExitStack
 
 import pytest
 
@@ -60,12 +61,21 @@ async def test_libmodbus_over_a_serial_line(tmp_path):
 
 @pytest.fixture
 def node_server(tmp_path):
-    with running(*node_script("opcua_server.js"), port := free_port(), tmp_path / "server", ready="ready"):
-        yield f"opc.tcp://127.0.0.1:{port}"
+    """Its URL, and a function that restarts it."""
+    port = free_port()
+    with ExitStack() as stack:
+
+        def restart():
+            stack.close()
+            stack.enter_context(running(*node_script("opcua_server.js"), port, tmp_path / "server", ready="ready"))
+
+        restart()
+        yield f"opc.tcp://127.0.0.1:{port}", restart
 
 
 async def test_node_opcua_is_commissioned_and_read_encrypted_with_a_login(node_server, tmp_path):
-    source = {"url": node_server, "timeout": "20s", "every": "100ms", "username": "gateway", "password_file": "pw"}
+    url, restart = node_server
+    source = {"url": url, "timeout": "20s", "every": "100ms", "username": "gateway", "password_file": "pw"}
     tags = {name: node(f"Kiln.{name}") for name in ("Current", "Running", "Name", "Nox", "Counter")}
     tags |= {f"shell{i}": node(f"Kiln.Shell{i}") for i in range(250)}
     path = write_config(tmp_path, {"dcs": source}, tags)
@@ -79,10 +89,8 @@ async def test_node_opcua_is_commissioned_and_read_encrypted_with_a_login(node_s
     assert "trust our certificate" in await complaint()
     (rejected,) = (tmp_path / "server/rejected").iterdir()
     shutil.move(rejected, tmp_path / "server/trusted/certs")
-    async with asyncio.timeout(60):
-        while "trust our certificate" in (text := await complaint()):  # the server watches its folders
-            await asyncio.sleep(0.5)
-    assert "refused the login" in text
+    restart()  # its watch on those folders can miss a move
+    assert "refused the login" in await complaint()
     (tmp_path / "pw").write_text("clinker été\n", encoding="utf-8")
 
     expected = {"Current": 870.5, "Running": 1} | {f"shell{i}": i - 100 for i in range(250)}
