@@ -78,7 +78,7 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     tuner = _Tuner(examples[-MAX_RESULTS:], budget)
     earlier = previous.recipes if previous else {}
     _, steps, tags = examples.inputs.windows.shape
-    prior = tuner.prior(np.arange(tags), edges_within(steps, FINE_EDGES))
+    prior = tuner.all_tags_prior()
     all_tags_recipe = tuner.optimise(prior, previous.all_tags_recipe if previous else None)
     if preset == "paper":
         return Tuning(preset, relevance(all_tags_recipe, steps, tags), all_tags_recipe, {})
@@ -97,6 +97,12 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     return Tuning(preset, shares, all_tags_recipe, {MAIN: main} | others)
 
 
+def tune_on_all_tags(examples: Examples, previous: KelmRecipe | None, budget: Budget) -> KelmRecipe:
+    """Take only the first step of a tuning, which is all that windows of one bin need: they have no delays to find."""
+    tuner = _Tuner(examples[-MAX_RESULTS:], budget)
+    return tuner.optimise(tuner.all_tags_prior(), previous)
+
+
 @dataclass(frozen=True)
 class _Tuner:
     """This holds the examples and the budget that every step of one tuning shares."""
@@ -111,6 +117,11 @@ class _Tuner:
         lab_interval = float(np.median(intervals)) if len(intervals) else 1.0
         features = SpanFeatures.fit(self.examples.inputs.windows, tags, edges)
         return Prior(features, Warp.fit(self.examples.values), lab_interval, delays=delays)
+
+    def all_tags_prior(self) -> Prior:
+        """Build the prior of a recipe on every tag and the usual spans."""
+        _, steps, tags = self.examples.inputs.windows.shape
+        return self.prior(np.arange(tags), edges_within(steps, FINE_EDGES))
 
     def optimise(self, prior: Prior, previous: KelmRecipe | None) -> KelmRecipe:
         return marginal_likelihood.optimise_recipe(prior, self.examples, previous, self.budget)

@@ -42,8 +42,9 @@ class RbfModel:
     _times: Array
     _regimes: Array
 
-    def __init__(self, recipe: RbfRecipe) -> None:
+    def __init__(self, recipe: RbfRecipe, memory: int = MEMORY) -> None:
         self._recipe = recipe
+        self._memory = memory
         self._clear()
 
     def fit(self, examples: Examples) -> None:
@@ -51,12 +52,12 @@ class RbfModel:
         self.learn(examples)
 
     def learn(self, examples: Examples) -> None:
-        examples = examples[-MEMORY:]
+        examples = examples[-self._memory :]
         activations = self._activate(examples.inputs)
-        self._activations = np.concatenate([self._activations, activations], axis=1)[:, -MEMORY:]
-        self._values = np.concatenate([self._values, examples.values])[-MEMORY:]
-        self._times = np.concatenate([self._times, examples.inputs.times])[-MEMORY:]
-        self._regimes = np.concatenate([self._regimes, examples.inputs.regimes])[-MEMORY:]
+        self._activations = np.concatenate([self._activations, activations], axis=1)[:, -self._memory :]
+        self._values = np.concatenate([self._values, examples.values])[-self._memory :]
+        self._times = np.concatenate([self._times, examples.inputs.times])[-self._memory :]
+        self._regimes = np.concatenate([self._regimes, examples.inputs.regimes])[-self._memory :]
         if len(self._values):
             self._refit()
 
