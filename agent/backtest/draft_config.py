@@ -28,11 +28,11 @@ _URL_PROMPT = 'url = ""  # fill in: "opc.tcp://host:4840" or "modbus+tcp://host:
 _ADDRESS_PROMPT = '# fill in: node = "..." for OPC UA, or address = 100 and type = "float32" for Modbus'
 
 
-def write_draft(record: PlantRecord, path: Path) -> bool:
+def write_draft(text: str, path: Path) -> bool:
     """Write the draft, and return True. Return False if the path holds anything but an unedited draft."""
     if path.exists() and not _is_unedited_draft(path):
         return False
-    body = _draft_text(record).encode()
+    body = text.encode()
     write_atomically(path, _checksum_line(body) + body)
     return True
 
@@ -46,7 +46,7 @@ def _checksum_line(body: bytes) -> bytes:
     return f"# Draft {hashlib.sha256(body).hexdigest()[:_CHECKSUM_LENGTH]}\n".encode()
 
 
-def _draft_text(record: PlantRecord) -> str:
+def draft_text(record: PlantRecord) -> str:
     """Write out the tables. The sources and addresses of a config that the backtest was given are carried over."""
     given = record.given_config
     tags = {name: given.tags.get(name, tag) for name, tag in record.config.tags.items()}

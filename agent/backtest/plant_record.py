@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from agent.clock import format_duration, iso
 from agent.config import Config
-from agent.config.settings import config_mistakes
+from agent.config.settings import MAX_TARGETS, config_mistakes
 from agent.config.tags import LAB, Tag
 from agent.config.targets import MAX_INPUTS, Target
 from agent.errors import InputError
 from agent.records import Event, LabResult, Readings
 from agent.service.composites import with_composite_span
 from agent.service.name_matching import match_lab_names, with_config_defaults
+from agent.tables.files.table_sources import Tables, table_sources
 from agent.tables.read_options import ReadOptions
 from agent.text import join_names
 
@@ -63,13 +63,35 @@ class PlantRecord:
 
 
 def load_record(
-    process_paths: Sequence[Path],
-    lab_paths: Sequence[Path],
+    process_tables: Tables,
+    lab_tables: Tables,
     options: ReadOptions,
     config: Config | None = None,
     overrides: TargetOverrides | None = None,
 ) -> PlantRecord:
-    """Read a record from process files and lab files. Without a config, every tag of the process files is an input."""
+    """Read the record of one target, as `load_records` does. Lab results of several targets are refused."""
+    return only_record(load_records(process_tables, lab_tables, options, config, overrides))
+
+
+def only_record(records: Sequence[PlantRecord]) -> PlantRecord:
+    """Return the one record, or ask the user to choose among several."""
+    if len(records) > 1:
+        targets = join_names([record.target for record in records])
+        raise InputError(f"The lab results are of {targets}. Choose one with --target NAME.")
+    return records[0]
+
+
+def load_records(
+    process_tables: Tables,
+    lab_tables: Tables,
+    options: ReadOptions,
+    config: Config | None = None,
+    overrides: TargetOverrides | None = None,
+) -> list[PlantRecord]:
+    """Read a record for each target. The readings and the lab results are each a path, a data frame or a list of them.
+
+    Without a config, every tag of the readings is an input.
+    """
     from agent.tables.files.encoding_notes import add_notes_to_errors
     from agent.tables.plant_files import read_plant
 
@@ -78,16 +100,20 @@ def load_record(
     options = with_config_defaults(options, config) if config.targets else options
     # Lab inputs and aliases may be in any column of the lab file.
     every_column = overrides.lab_inputs or config.lab.aliases or any(tag.source == LAB for tag in config.tags.values())
-    process, lab = read_plant(process_paths, lab_paths, replace(options, targets=()) if every_column else options)
+    sources = table_sources(process_tables, "process"), table_sources(lab_tables, "lab")
+    process, lab = read_plant(*sources, replace(options, targets=()) if every_column else options)
     with add_notes_to_errors([*process.encoding_notes, *lab.encoding_notes]):
-        record = _from_tables(process, lab, options, config, overrides)
-    return replace(record, given_config=config, read_options=options, lab_units=lab.units.get(record.target, ""))
+        records = _from_tables(process, lab, options, config, overrides)
+    return [
+        replace(record, given_config=config, read_options=options, lab_units=lab.units.get(record.target, ""))
+        for record in records
+    ]
 
 
 def _from_tables(
     process: "ProcessTable", lab: "LabTable", options: ReadOptions, config: Config, overrides: TargetOverrides
-) -> PlantRecord:
-    """Build a record from the tables that were read, giving their columns the config's names."""
+) -> list[PlantRecord]:
+    """Build the records from the tables that were read, giving their columns the config's names."""
     config_names = match_lab_names(config, list(dict.fromkeys(result.target for result in lab.results)), {})
     results = [structs.replace(result, target=config_names.get(result.target, result.target)) for result in lab.results]
     wanted = [config_names.get(name, name) for name in options.targets]
@@ -100,28 +126,34 @@ def _from_tables(
     def blocks() -> Iterator[Readings]:
         return (Readings(block.times, tags, block.values) for block in process.blocks())
 
-    record = _build_record(config, overrides, wanted, tags, process.period, blocks, results)
+    records = []
+    for record in _build_records(config, overrides, wanted, tags, process.period, blocks, results):
+        _check_overlap(record, process)
+        with_spans = [with_composite_span(result, record.config) for result in record.results]
+        records.append(replace(record, results=with_spans, notes=[*process.notes, *lab.notes]))
+    return records
+
+
+def _check_overlap(record: PlantRecord, process: "ProcessTable") -> None:
     if not any(process.first <= result.sampled_at <= process.last + process.period for result in record.results):
         sampled = f"{iso(record.results[0].sampled_at)} to {iso(record.results[-1].sampled_at)}"
         raise InputError(
-            f"The lab results ({sampled}) all lie outside the readings ({iso(process.first)} to {iso(process.last)}). "
-            "Export both files for the same period."
+            f"{record.target}: the lab results ({sampled}) all lie outside the readings "
+            f"({iso(process.first)} to {iso(process.last)}). Export both files for the same period."
         )
-    record = replace(record, results=[with_composite_span(result, record.config) for result in record.results])
-    return replace(record, notes=[*process.notes, *lab.notes])
 
 
-def load_stored_record(config: Config, targets: Sequence[str], overrides: TargetOverrides) -> PlantRecord:
-    """Read a record from a gateway's store, which may be in use."""
+def load_stored_records(config: Config, targets: Sequence[str], overrides: TargetOverrides) -> list[PlantRecord]:
+    """Read a record for each target from a gateway's store, which may be in use."""
     from agent.service.stored_history import stored_history
 
     stored = stored_history(config)
     results = [result for result in stored.results if result.state != "withdrawn"]
-    record = _build_record(config, overrides, targets, stored.tags, stored.period, stored.blocks, results)
-    return replace(record, events=stored.events, given_config=config)
+    records = _build_records(config, overrides, targets, stored.tags, stored.period, stored.blocks, results)
+    return [replace(record, events=stored.events, given_config=config) for record in records]
 
 
-def _build_record(
+def _build_records(
     config: Config,
     overrides: TargetOverrides,
     wanted: Sequence[str],
@@ -129,53 +161,64 @@ def _build_record(
     period: float,
     blocks: Callable[[], Iterator[Readings]],
     results: Sequence[LabResult],
-) -> PlantRecord:
-    """Choose the target, build a config for it alone, and check that the readings have every tag that it needs."""
+) -> list[PlantRecord]:
+    """Choose the targets, and build a record for each."""
     columns = list(dict.fromkeys(result.target for result in results))
     if absent := [name for name in overrides.lab_inputs if name not in columns]:
         raise InputError(f"--lab-input: the lab results have no {join_names(absent)}. They have {join_names(columns)}.")
     all_tags = config.tags | {name: Tag(source=LAB) for name in overrides.lab_inputs if name not in config.tags}
     lab_tags = {name for name, tag in all_tags.items() if tag.source == LAB}
-    column, name = _choose_target([name for name in columns if name not in lab_tags], wanted, config)
-    target = _apply_overrides(config.targets.get(name) or Target((*tags, *overrides.lab_inputs)), overrides)
-    width = config.plant.bin_for(period)
-    replay_config = Config(
-        structs.replace(config.plant, bin=width), tags=_needed_tags(target, all_tags), targets={name: target}
-    )
-    if errors := [f"{key.split('.')[-1]}: {hint}." for key, hint in config_mistakes(replay_config)]:
+    name_of_column = _choose_targets([name for name in columns if name not in lab_tags], wanted, config)
+    if overrides.spec and len(name_of_column) > 1:
+        raise InputError(
+            "--spec is that of one target. Choose one with --target NAME, or give each its own in a config."
+        )
+    plant = structs.replace(config.plant, bin=config.plant.bin_for(period))
+    records = []
+    for column, name in name_of_column.items():
+        target = _apply_overrides(config.targets.get(name) or Target((*tags, *overrides.lab_inputs)), overrides)
+        replay_config = Config(plant, tags=_needed_tags(target, all_tags), targets={name: target})
+        _check_replay_config(replay_config, name, tags)
+        target_results = [structs.replace(result, target=name) for result in results if result.target == column]
+        target_results.sort(key=lambda result: result.sampled_at)
+        lab_tag_results = [
+            result for result in results if result.target in lab_tags and result.target in replay_config.tags
+        ]
+        records.append(PlantRecord(replay_config, name, blocks, target_results, lab_tag_results))
+    return records
+
+
+def _check_replay_config(config: Config, name: str, tags: Sequence[str]) -> None:
+    """Refuse a target's config if it has a mistake, or needs a tag that the readings lack."""
+    if errors := [f"{key.split('.')[-1]}: {hint}." for key, hint in config_mistakes(config)]:
         raise InputError("\n".join(errors))
-    measured = [tag for tag, definition in replay_config.tags.items() if not definition.formula and tag not in lab_tags]
+    measured = [tag for tag, definition in config.tags.items() if not definition.formula and definition.source != LAB]
     if absent := [tag for tag in measured if tag not in tags]:
         raise InputError(
             f"The readings have no {join_names(absent)}, which {name} needs. They have {join_names(tags)}. "
             "Give each tag its column's name under `aliases` in the config."
         )
-    target_results = [structs.replace(result, target=name) for result in results if result.target == column]
-    lab_tag_results = [
-        result for result in results if result.target in lab_tags and result.target in replay_config.tags
-    ]
-    return PlantRecord(
-        replay_config, name, blocks, sorted(target_results, key=lambda result: result.sampled_at), lab_tag_results
-    )
 
 
-def _choose_target(columns: Sequence[str], wanted: Sequence[str], config: Config) -> tuple[str, str]:
-    """Choose the lab column to estimate, and return it with the name of its target."""
-    if len(wanted) > 1:
-        raise InputError("--target: name one target at a time.")
-    chosen = [name for name in columns if name in (wanted or config.targets)]
-    if not chosen and not wanted:
-        chosen = list(columns)
+def _choose_targets(columns: Sequence[str], wanted: Sequence[str], config: Config) -> dict[str, str]:
+    """Choose the lab columns to estimate, and give each the name of its target."""
+    if absent := [name for name in wanted if name not in columns]:
+        raise InputError(f"There are no lab results of {join_names(absent)} to estimate.")
+    chosen = list(dict.fromkeys(wanted)) or [name for name in config.targets if name in columns] or list(columns)
     if not chosen:
-        raise InputError(f"There are no lab results{f' of {wanted[0]}' if wanted else ''} to estimate.")
-    if len(chosen) > 1:
-        raise InputError(f"The lab results are of {join_names(chosen)}. Choose one with --target NAME.")
-    if not config.targets or chosen[0] in config.targets:
-        return chosen[0], chosen[0]
-    if len(config.targets) == 1:
-        return chosen[0], next(iter(config.targets))
+        raise InputError("There are no lab results to estimate.")
+    if len(chosen) > MAX_TARGETS:
+        raise InputError(
+            f"There are {len(chosen):,} targets, and the limit is {MAX_TARGETS}. Choose with --target NAME."
+        )
+    unknown = [name for name in chosen if name not in config.targets]
+    if not config.targets or not unknown:
+        return {name: name for name in chosen}
+    if len(chosen) == len(config.targets) == 1:
+        return {chosen[0]: next(iter(config.targets))}
+    remedy = "Choose one with --target NAME." if len(config.targets) == 1 else "Rename it."
     raise InputError(
-        f'The lab column "{chosen[0]}" is none of the targets {join_names(list(config.targets))}. Rename it.'
+        f'The lab column "{unknown[0]}" is none of the targets {join_names(list(config.targets))}. {remedy}'
     )
 
 

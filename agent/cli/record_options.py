@@ -10,18 +10,32 @@ import click
 
 from agent.cli.options import DURATION, FILE, Command, default_config, with_options
 from agent.cli.read_options import file_options
+from agent.tables.files.table_sources import NamedFrame, TableSource
 from agent.tables.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from agent.backtest.plant_record import PlantRecord, TargetOverrides
 
-# It reads the record that the options name. Its keywords are further overrides of the target's settings.
-RecordReader = Callable[..., "PlantRecord"]
+# It reads a record for each target that the options name. Its keywords are further overrides of their settings.
+RecordReader = Callable[..., "list[PlantRecord]"]
+
+
+class _FileOrFrame(click.Path):
+    """This parameter type takes a file, or a data frame that a Python program passes in its place."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if isinstance(value, NamedFrame) else super().convert(value, param, ctx)
+
+
+_TABLE = _FileOrFrame(exists=True, dir_okay=False, path_type=Path)
+
+out_option = click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder to fill."
+)
 
 _RECORD_OPTIONS = (
-    click.option("--process", type=FILE, multiple=True, help="Readings, as CSV or xlsx. Repeatable."),
-    click.option("--lab", type=FILE, multiple=True, help="Lab results, as CSV or xlsx. Repeatable."),
-    click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder to fill."),
+    click.option("--process", type=_TABLE, multiple=True, help="Readings, as CSV or xlsx. Repeatable."),
+    click.option("--lab", type=_TABLE, multiple=True, help="Lab results, as CSV or xlsx. Repeatable."),
     click.option("--config", "config_path", type=FILE, help="Use this gateway's inputs, ranges and stop rule."),
     click.option(
         "--store",
@@ -57,12 +71,12 @@ def choice_options(command: Command) -> Command:
 
 
 def record_options(command: Command) -> Command:
-    """Add the options that name a record. The command receives `out`, and a `RecordReader` as `read_record`."""
+    """Add the options that name a record. The command receives a `RecordReader` as `read_records`."""
 
     @functools.wraps(command)
     def with_reader(
-        process: tuple[Path, ...],
-        lab: tuple[Path, ...],
+        process: tuple[TableSource, ...],
+        lab: tuple[TableSource, ...],
         config_path: Path | None,
         store: bool,
         preset: str | None,
@@ -77,16 +91,16 @@ def record_options(command: Command) -> Command:
         if store and not config_path:
             config_path = default_config()
 
-        def read_record(**further: Any) -> "PlantRecord":
-            from agent.backtest.plant_record import load_record, load_stored_record
+        def read_records(**further: Any) -> "list[PlantRecord]":
+            from agent.backtest.plant_record import load_records, load_stored_records
             from agent.config import load_config
 
             config = load_config(config_path) if config_path else None
             chosen = replace(choices, preset=preset, **further)
             if store and config:
-                return load_stored_record(config, options.targets, chosen)
-            return load_record(process, lab, options, config, chosen)
+                return load_stored_records(config, options.targets, chosen)
+            return load_records(process, lab, options, config, chosen)
 
-        command(read_record=read_record, **keywords)
+        command(read_records=read_records, **keywords)
 
     return with_options(_RECORD_OPTIONS, choice_options(file_options(with_reader)))

@@ -1,17 +1,17 @@
 """This module reads a plant's process files and lab files together, and checks that their times can be compared."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from agent.errors import InputError
+from agent.tables.files.table_sources import TableSource
 from agent.tables.lab.lab_reader import LabTable, read_lab
 from agent.tables.process.process_reader import ProcessTable, ProgressCallback, read_process
 from agent.tables.read_options import ReadOptions
 
 
 def read_plant(
-    process_paths: Sequence[Path],
-    lab_paths: Sequence[Path],
+    process_paths: Sequence[TableSource],
+    lab_paths: Sequence[TableSource],
     options: ReadOptions,
     progress: ProgressCallback | None = None,
 ) -> tuple[ProcessTable, LabTable]:
@@ -21,7 +21,7 @@ def read_plant(
     """
     if not process_paths:
         raise InputError("There is no process file. Pass --process FILE.")
-    lab = read_lab(lab_paths, options)
+    lab = read_lab(lab_paths, options)  # type: ignore[arg-type]
     process = read_process(process_paths, options, progress)
     if lab_paths and process.has_offsets and not lab.has_offsets and not options.lab_zone:
         raise _unknown_zone_error(lab_paths[0], process_paths[0], "--lab-timezone")
@@ -30,7 +30,7 @@ def read_plant(
     return process, lab
 
 
-def _unknown_zone_error(without_offsets: Path, with_offsets: Path, option: str) -> InputError:
+def _unknown_zone_error(without_offsets: TableSource, with_offsets: TableSource, option: str) -> InputError:
     return InputError(
         f"{without_offsets}: its times state no offset, though those of {with_offsets} do. "
         f"Pass {option} with their zone, such as Europe/Madrid or UTC."

@@ -76,7 +76,7 @@ def test_ctrl_c_in_the_tuning_before_the_search_still_gives_a_network(tmp_path, 
     assert read(tmp_path / "new/out/front.csv")
 
 
-@pytest.mark.parametrize(("name", "work"), [("design", "design.pair_newest"), ("backtest", "replay.replay")])
+@pytest.mark.parametrize(("name", "work"), [("design", "design.pair_newest"), ("backtest", "backtest_task.replay")])
 def test_a_command_that_ends_with_nothing_leaves_no_folder_of_its_own(tmp_path, monkeypatch, name, work):
     process, lab = plant_files(tmp_path)
     monkeypatch.setattr(f"agent.backtest.{work}", ctrl_c)

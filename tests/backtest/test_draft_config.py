@@ -4,7 +4,7 @@ import tomllib
 
 import tomli_w
 
-from agent.backtest.draft_config import write_draft
+from agent.backtest.draft_config import draft_text, write_draft
 from agent.backtest.plant_record import TargetOverrides, load_record
 from agent.config import load_config
 from agent.tables.read_options import ReadOptions
@@ -48,7 +48,7 @@ def test_odd_names_units_and_the_labs_options_are_carried_over(tmp_path):
     lab.write_text(lab.read_text().replace("lime", "Free lime\n,,%").replace("sampled_at", "Drawn"))
     options = ReadOptions("Europe/Madrid", "UTC", lab_dates="day-first", columns={"sampled": "Drawn", "time": "time"})
     record = load_record([process], [lab], options)
-    write_draft(record, draft := tmp_path / "plantgate.toml")
+    write_draft(draft_text(record), draft := tmp_path / "plantgate.toml")
     fill_in_addresses(draft)
     config = load_config(draft)
     assert config.tags["Öfen\\FI.101 #1"].units == "t/h" and config.targets["Free lime"].units == "%"
@@ -60,7 +60,8 @@ def test_an_assumed_zone_is_not_written_and_an_unedited_draft_is_replaced(tmp_pa
     process, lab = plant_files(tmp_path, results=12)
     draft = tmp_path / "plantgate.toml"
     for inputs in (("feed",), ("fuel",)):
-        assert write_draft(load_record([process], [lab], ReadOptions(), overrides=TargetOverrides(inputs)), draft)
+        record = load_record([process], [lab], ReadOptions(), overrides=TargetOverrides(inputs))
+        assert write_draft(draft_text(record), draft)
     document = tomllib.loads(draft.read_text())
     assert "timezone" not in document["plant"] and list(document["tags"]) == ["fuel"]
 
@@ -76,5 +77,6 @@ def test_the_addresses_of_a_given_config_stay(tmp_path):
         "targets": {"lime": {"inputs": ["double"], "adjustable": {}}},
     }
     (path := tmp_path / "given.toml").write_text(tomli_w.dumps(given))
-    write_draft(load_record([process], [lab], ReadOptions(), load_config(path)), draft := tmp_path / "plantgate.toml")
+    record = load_record([process], [lab], ReadOptions(), load_config(path))
+    write_draft(draft_text(record), draft := tmp_path / "plantgate.toml")
     assert load_config(draft) == load_config(path)

@@ -50,6 +50,13 @@ def to_reading(text: str, mark: DecimalMark) -> float | None:
     return _SWITCH_STATES.get(text.strip().lower(), to_number(text, mark))
 
 
+def unambiguous_text(number: float) -> str:
+    """Write a number so that it reads the same under either decimal mark."""
+    text = str(number).removesuffix(".0")
+    # A fourth decimal shows that the point in 1.234 is a decimal mark.
+    return f"{text}0" if AMBIGUOUS_NUMBER.fullmatch(text) else text
+
+
 def split_qualifier(text: str) -> tuple[str, Qualifier]:
     """Split a limit such as `<0.1` into `0.1` and `<`. Other text has an empty qualifier."""
     text = _normalise(text)

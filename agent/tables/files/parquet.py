@@ -24,19 +24,15 @@ class ConvertedParquet:
     def __init__(self, path: Path) -> None:
         import polars as pl  # Only a Parquet file makes the lab's reader load it.
 
+        from agent.tables.files.frame_text import cells_for_csv
+
         descriptor, name = tempfile.mkstemp(suffix=".csv")
         os.close(descriptor)
         self._text_path = Path(name)
         weakref.finalize(self, self._text_path.unlink, missing_ok=True)
         try:
             frame = pl.scan_parquet(path, glob=False)
-            # A column that CSV cannot hold becomes a word, and so is named among those without a number.
-            words = (
-                pl.lit(dtype.base_type().__name__).alias(column)
-                for column, dtype in frame.collect_schema().items()
-                if dtype.is_nested() or dtype in (pl.Binary, pl.Duration)
-            )
-            frame.with_columns(words).sink_csv(self._text_path)
+            frame.with_columns(cells_for_csv(frame.collect_schema())).sink_csv(self._text_path)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: this cannot be read as Parquet ({cause}). Export it again, or as CSV.") from None

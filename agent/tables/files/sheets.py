@@ -10,6 +10,7 @@ from agent.errors import InputError
 from agent.tables.files import workbooks
 from agent.tables.files.csv_rows import Row, detect_separator, read_row_chunks, split_lines, split_rows
 from agent.tables.files.parquet import ConvertedParquet, is_parquet
+from agent.tables.files.table_sources import NamedFrame, TableSource
 from agent.tables.files.text_encoding import GUESSED_ENCODINGS, detect_encoding, is_binary
 from agent.tables.read_options import ReadOptions
 
@@ -18,6 +19,7 @@ _HEAD_FIRST_ROWS = 30
 _HEAD_FURTHER_ROWS = 300
 _HEAD_FURTHER_CELLS = 30_000
 _HEAD_LENGTH = 500_000  # characters
+_FIRST_LINE_OF_FRAME = 2  # the one under its header
 
 
 class NoTableError(InputError):
@@ -26,7 +28,7 @@ class NoTableError(InputError):
 
 @dataclass(frozen=True)
 class Sheet:
-    """A sheet is a CSV file, or a worksheet or a Parquet file that has been converted to CSV text."""
+    """A sheet is a CSV file, or a worksheet, a Parquet file or a data frame that has been converted to CSV text."""
 
     name: str  # for messages
     title: str  # the file's stem, or the worksheet's own name
@@ -36,6 +38,11 @@ class Sheet:
     size: int  # in bytes, roughly, for progress
     in_workbook: bool = False
     assumed_encoding: str = ""  # in words for the user; empty if the bytes prove the encoding
+    is_frame: bool = False
+
+    def location(self, line: int) -> str:
+        """Name a line for a message. A frame's rows are counted from 0, without the header."""
+        return f"{self.name}, row {line - _FIRST_LINE_OF_FRAME}" if self.is_frame else f"{self.name}, line {line}"
 
     def rows(self, start: int = 1, strip: bool = True) -> Iterator[Row]:
         """Yield the rows that are not empty, from line `start` on. `strip` removes the spaces around cells."""
@@ -45,9 +52,12 @@ class Sheet:
                 yield line, cells
 
 
-def open_sheets(paths: Sequence[Path], options: ReadOptions) -> Iterator[Sheet]:
-    """Yield the sheets of these files. A folder stands for the files in it."""
+def open_sheets(paths: Sequence[TableSource], options: ReadOptions) -> Iterator[Sheet]:
+    """Yield the sheets of these files or frames. A folder stands for the files in it."""
     for path in paths:
+        if isinstance(path, NamedFrame):
+            yield _open_frame(path)
+            continue
         files = _files_in(path) if path.is_dir() else [path]
         for file in files:
             if not file.exists():
@@ -67,7 +77,7 @@ def open_sheets(paths: Sequence[Path], options: ReadOptions) -> Iterator[Sheet]:
                 yield _open_text_file(file, options.encoding)
 
 
-def name_files(paths: Sequence[Path]) -> str:
+def name_files(paths: Sequence[TableSource]) -> str:
     """Name the first few files, for a message that is about them all."""
     return ", ".join(map(str, paths[:3]))
 
@@ -91,6 +101,14 @@ def _open_parquet(path: Path) -> Sheet:
     chunks = ConvertedParquet(path).chunks
     head = _read_head(next(chunks(), ""), ",", str(path))
     return Sheet(str(path), path.stem, ",", chunks, head, size=4 * path.stat().st_size)
+
+
+def _open_frame(source: NamedFrame) -> Sheet:
+    from agent.tables.files.frame_text import FrameText  # It loads polars.
+
+    text = FrameText(source)
+    head = _read_head(next(text.chunks(_HEAD_FIRST_ROWS + _HEAD_FURTHER_ROWS)), ",", source.name)
+    return Sheet(source.name, source.name, ",", text.chunks, head, size=text.size, is_frame=True)
 
 
 def _open_text_file(path: Path, named_encoding: str | None) -> Sheet:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, json
 
 from agent.child_process import limit_this_process, write_frame
-from agent.tables.cells.number_formats import AMBIGUOUS_NUMBER
+from agent.tables.cells.number_formats import unambiguous_text
 from agent.tables.files.text_encoding import CHUNK_BYTES, remove_invisible
 
 if TYPE_CHECKING:
@@ -95,9 +95,7 @@ def _csv_chunks(sheet: "CalamineSheet") -> Iterator[str]:
 
 def _format_cell(value: object) -> str:
     if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        # A fourth decimal shows that the point in 1.234 is a decimal mark.
-        return f"{text}0" if AMBIGUOUS_NUMBER.fullmatch(text) else text
+        return unambiguous_text(value)
     if isinstance(value, timedelta):
         return "24:00" if value == timedelta(1) else str(value)
     return remove_invisible(str(value)).replace("\n", " ").replace("\r", "")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from agent.clock import format_duration
 from agent.errors import InputError
@@ -11,6 +10,7 @@ from agent.records import Readings
 from agent.tables.cells.date_order import SHORT_DATE
 from agent.tables.files.encoding_notes import add_notes_to_errors, encoding_notes
 from agent.tables.files.sheets import Sheet, name_files, open_sheets
+from agent.tables.files.table_sources import TableSource
 from agent.tables.process.fill_plan import FillPlan, plan_fill
 from agent.tables.process.filled_rows import fill_rows
 from agent.tables.process.process_layout import ProcessLayout, infer_process_layout
@@ -52,7 +52,9 @@ class ProcessTable:
             yield Readings(times, self.tags, values)
 
 
-def read_process(paths: Sequence[Path], options: ReadOptions, progress: ProgressCallback | None = None) -> ProcessTable:
+def read_process(
+    paths: Sequence[TableSource], options: ReadOptions, progress: ProgressCallback | None = None
+) -> ProcessTable:
     """Read a historian's files as one table. They may come in any order, and may overlap."""
     sheets = list(open_sheets(paths, options))
     with add_notes_to_errors(encoding_notes(sheets)):

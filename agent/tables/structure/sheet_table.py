@@ -72,7 +72,7 @@ class SheetTable:
 
     def location(self, line: int) -> str:
         """Name a line of the sheet, for a message."""
-        return f"{self.sheet.name}, line {line}"
+        return self.sheet.location(line)
 
     def pad_row(self, cells: list[str]) -> list[str]:
         """Add empty cells to a row that is shorter than the header."""
