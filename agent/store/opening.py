@@ -29,7 +29,7 @@ def open_database(data_dir: Path, simulated: bool) -> sqlite3.Connection:
             pragma secure_delete = off;
         """)
         if version < FORMAT:
-            _migrate(connection)
+            _migrate(connection, version)
         on_failure.pop_all()
     return connection
 
@@ -47,17 +47,20 @@ def _create(path: Path, simulated: bool) -> None:
         connection.execute(f"pragma page_size = {PAGE_BYTES}")
         connection.execute("pragma auto_vacuum = incremental")
         connection.execute(f"pragma application_id = {APPLICATION_ID}")
-        _migrate(connection)
+        _migrate(connection, 0)
         SmallTables(connection).save_state({SIMULATED: simulated})
     partial.replace(path)
 
 
-def _migrate(connection: sqlite3.Connection) -> None:
-    """Apply the migrations that the database lacks, all or none."""
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    """Apply the migrations that a database of this format lacks, all or none."""
     # These are imported late, so that a command that imports the store but opens none starts fast.
     from sqlite_utils import Database
 
     from agent.store.database.schema import migrations
+    from agent.store.format_2_filling import fill_new_tables
 
     with Database(connection, execute_plugins=False).atomic() as db:
         migrations.apply(db)
+        if version == 1:
+            fill_new_tables(connection)

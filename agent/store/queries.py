@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import DecodeError
 
 from agent.records import Alarm, Estimate, Pairing
-from agent.store import bundle_roles, import_log, trend_rollups
+from agent.store import bundle_roles, import_log
 from agent.store.config_names import HistoryKind, HistoryMove
 from agent.store.database import small_tables
 from agent.store.database.conversions import unpack_alarm, unpack_estimate, unpack_event, unpack_reason, unpack_run
@@ -18,9 +18,12 @@ from agent.store.database.file_format import STORE_ERRORS, is_damage
 from agent.store.journal import JournalEntry
 from agent.store.lab import result_rows
 from agent.store.lab.origins import read_revision
+from agent.store.periods import PeriodTable
 from agent.store.renames import history_moves, renaming_log
 from agent.store.rows import EventRow, InstalledBundle, JobRun, LabRow, ResultToPair, Revision, Role, Snapshot, Trend
 from agent.store.series.layout_table import LayoutTable
+from agent.store.trends import trend_rollups
+from agent.store.trends.input_ranges import InputRanges
 
 if TYPE_CHECKING:
     from agent.store.lab.pairing_table import PairingTable
@@ -38,6 +41,8 @@ class StoreQueries:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._layouts = LayoutTable(connection)
+        self.periods = PeriodTable(connection)
+        self.input_ranges = InputRanges(connection)
         self.estimate_read_error: DecodeError | None = None  # why the latest unreadable estimate was left out
 
     # Saved state.

@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from agent.engine.lab.ledger import RESULTS_IN_LEDGER, RESULTS_OF_EACH_GRADE
-from agent.store import trend_rollups
 from agent.store.database.small_tables import ESTIMATES_PRUNED_UNTIL, SmallTables
 from agent.store.disk.disk_space import DiskSpace
 from agent.store.lab.pairing_table import PairingTable
+from agent.store.trends import trend_rollups
 
 HOUR = 3600  # seconds
 DAY = 86400  # seconds
 MAX_RUNS = 20_000
 MAX_ALARMS = 100_000
+MAX_PERIODS = 100_000
 
 # One step of pruning deletes at most so many rows.
 _EXPIRED_ROWS_PER_STEP = 8
@@ -49,6 +50,7 @@ class Retention:
         yield self._estimates(before=now - settings.keep_estimates)
         yield self._rows("runs", f"id < (select max(id) from runs) - {MAX_RUNS}")
         yield self._rows("alarms", f"id < (select max(id) from alarms) - {MAX_ALARMS}")
+        yield self._rows("periods", f"id < (select max(id) from periods) - {MAX_PERIODS} and ended is not null")
         any_age = now + 1
         if self._space.over_cap():
             yield self._unused_windows()
@@ -112,9 +114,7 @@ class Retention:
 
     def _delete_estimates(self, expired: list[tuple[int, str, float]]) -> None:
         """Delete estimates, given as id, target and time, and the finest step of their trends."""
-        step = trend_rollups.FINEST_STEP
-        trend_keys = {(target, step, trend_rollups.start_of(time, step)) for _, target, time in expired}
         last_id, _, last_time = expired[-1]
         self._connection.execute("delete from estimates where id <= ?", (last_id,))
-        self._connection.executemany("delete from trends where target = ? and step = ? and time = ?", trend_keys)
-        self._tables.save_state({ESTIMATES_PRUNED_UNTIL: float(last_time + step)})
+        trend_rollups.delete_finest_steps(self._connection, [(target, time) for _, target, time in expired])
+        self._tables.save_state({ESTIMATES_PRUNED_UNTIL: float(last_time + trend_rollups.FINEST_STEP)})

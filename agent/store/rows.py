@@ -10,6 +10,7 @@ from agent.records import Alarm, Estimate, Event, LabResult, Pairing, PairingUse
 
 Role = Literal["serving", "shadow", "previous", "retired"]
 Origin = Literal["person", "file", "import", "tag", "undo"]  # by which way a revision came
+PeriodKind = Literal["alarm", "fault"]
 
 
 class PairingNeed(IntEnum):
@@ -102,7 +103,7 @@ class TrendPoint(Struct, frozen=True, array_like=True):
     uncertain: int
     bad: int
     stopped: int
-    lab_low: float | None  # the lowest lab result
+    lab_low: float | None  # the lowest lab result that is not held
     lab_high: float | None
 
 
@@ -111,6 +112,17 @@ class Trend(Struct, frozen=True):
 
     step: float  # 0: each point is one estimate or one lab result
     points: list[TrendPoint]  # oldest first; steps with nothing in them are left out
+
+
+class Period(Struct, frozen=True):
+    """A period is the time for which one alarm or one fault lasted. A fault is that of a tag or of a source."""
+
+    kind: PeriodKind
+    code: str
+    subject: str
+    start: float
+    end: float | None  # None while it lasts
+    text: str
 
 
 class JobRun(Struct, frozen=True):

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from agent.config.storage import StorageSettings
 from agent.records import Alarm, Array, Estimate, LabResult, Pairing
-from agent.store import trend_rollups
 from agent.store.backups import restoring
 from agent.store.bundle_roles import GATEWAY, BundleRoles
 from agent.store.database.conversions import pack_alarm, pack_estimate, pack_run
@@ -23,8 +22,9 @@ from agent.store.lab import audit_trail, rebuilding, result_rows
 from agent.store.opening import open_database
 from agent.store.queries import StoreQueries
 from agent.store.retention import Retention
-from agent.store.rows import Block, ColumnLayout, JobRun, PairingNeed
+from agent.store.rows import Block, ColumnLayout, JobRun, PairingNeed, Period
 from agent.store.series.block_writer import BlockWriter, RowBuffer
+from agent.store.trends import trend_rollups
 from agent.store.write_queue import Promotion, WriteQueue
 
 T = TypeVar("T")
@@ -107,6 +107,10 @@ class Store(StoreQueries):
 
     def queue_alarms(self, alarms: Iterable[Alarm]) -> None:
         self._queue.alarms.extend(alarms)
+
+    def queue_faults(self, faults: Iterable[Period]) -> None:
+        """Queue the faults that have begun or ended."""
+        self._queue.faults.extend(faults)
 
     def queue_run(self, run: JobRun) -> None:
         self._queue.runs.append(run)
@@ -195,7 +199,11 @@ class Store(StoreQueries):
         self._tables.save_state({name: value})
 
     def request_windows(self, start: float = -math.inf, end: float = math.inf, target: str | None = None) -> None:
-        """Have the window of each result that was sampled in this span cut again, for one target or for all."""
+        """Have the window of each result that was sampled in this span cut again, for one target or for all.
+
+        Whatever outdates windows has changed the inputs' past, so their ranges in the span are dropped too.
+        """
+        self.input_ranges.delete_span(start, end)
         result_rows.request_pairing(self._connection, PairingNeed.WINDOW, start, end, target)
 
     def request_windows_for(self, results: Sequence[LabResult]) -> None:
@@ -279,6 +287,8 @@ class Store(StoreQueries):
         for promotion in queue.promotions:
             self.bundle_roles.promote(promotion.target, promotion.bundle_id, GATEWAY, promotion.time)
         self._tables.insert("alarms", [{"record": pack_alarm(alarm)} for alarm in queue.alarms])
+        self.periods.write_alarms(queue.alarms)
+        self.periods.write(queue.faults)
         runs = [{"kind": run.kind, "target": run.target, "record": pack_run(run)} for run in queue.runs]
         self._tables.insert("runs", runs)
         self._tables.save_state(queue.state)

@@ -6,7 +6,7 @@ from typing import Self
 
 from agent.errors import PlantgateError
 from agent.store.database.error_causes import explain_error
-from agent.store.database.file_format import FORMAT, STORE_ERRORS, connect, format_of, is_damage
+from agent.store.database.file_format import STORE_ERRORS, connect, format_of, is_damage
 from agent.store.disk.paths import data_dir_error, database_path, store_is_lost
 from agent.store.queries import StoreQueries
 
@@ -15,6 +15,7 @@ class StoreReader(StoreQueries):
     """A reader sees the store, or the backup at `path`, as it was at one moment.
 
     Use it as a context manager, which closes it and turns the database's errors into plain messages.
+    A store of format 1 is read as it is. Only the page needs more, and the daemon has migrated the store by then.
     """
 
     def __init__(self, data_dir: Path, path: Path | None = None) -> None:
@@ -28,8 +29,7 @@ class StoreReader(StoreQueries):
             raise self._plain_error(error) from None
         try:
             self._connection.execute("begin")
-            if format_of(self._connection, self.path) < FORMAT and path is None:
-                raise PlantgateError(f"{self.path} is not brought up to this release yet. Start the daemon once.")
+            format_of(self._connection, self.path)
         except (*STORE_ERRORS, PlantgateError) as error:
             self.__exit__(None, error, None)
             raise

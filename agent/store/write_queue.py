@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agent.records import Alarm, Estimate, LabResult, Pairing
-from agent.store.rows import JobRun
+from agent.store.rows import JobRun, Period
 from agent.store.series.block_writer import RowBuffer
 
-MAX_QUEUED = 20_000  # estimates, alarms or runs; past this the oldest are dropped
+MAX_QUEUED = 20_000  # estimates, alarms, faults or runs; past this the oldest are dropped
 
 
 class Promotion(NamedTuple):
@@ -30,6 +30,7 @@ class WriteQueue:
     recipes: dict[str, bytes] = field(default_factory=dict)  # by target
     promotions: list[Promotion] = field(default_factory=list)
     alarms: deque[Alarm] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
+    faults: deque[Period] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
     runs: deque[JobRun] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
     state: dict[str, object] = field(default_factory=dict)  # by name
 

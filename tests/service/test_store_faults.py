@@ -9,9 +9,9 @@ import pytest
 from agent.errors import PlantgateError
 from agent.service.backup_restore import back_up
 from agent.service.status_report import read_status
-from agent.store import trend_rollups
 from agent.store.backups.backup_files import back_up_on_schedule
 from agent.store.disk.paths import ballast_path, database_path
+from agent.store.trends import trend_rollups
 from tests.service.rig import at, result
 
 

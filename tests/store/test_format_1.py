@@ -1,12 +1,15 @@
 """This test opens a store that release 0.1.0 wrote."""
 
 import lzma
+import math
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from agent.store.disk.paths import database_path
+from agent.store.periods import PeriodFilter
+from agent.store.store_reader import StoreReader
 from tests.service.rig import at, levels, truth
 from tests.store.format_1 import IMPORTED, MINUTES, PATH
 
@@ -40,3 +43,18 @@ def test_a_store_of_format_1_opens_whole_and_goes_on_estimating(rig):
     rig.run(1)
     assert rig.estimates[-1].models.keys() >= {"cos_mkelm", "rbf", "tcn"}
     assert rig.estimates[-1].value == pytest.approx(truth(MINUTES + 1), abs=0.05)
+
+
+def test_commands_read_a_store_of_format_1_as_it_is_and_its_migration_makes_it_searchable(rig):
+    rig.data_dir.mkdir()
+    database_path(rig.data_dir).write_bytes(lzma.decompress(PATH.read_bytes()))
+    assert "chemist" in rig.command("lab", "list", "--json")
+    rig.command("dump", "--out", rig.folder / "dump")
+    raised = [alarm for alarm in rig.read("alarms") if alarm.active]
+    peaks = [point.lab_high for point in rig.read("trend", "lime", at(-9000), at(MINUTES)).points]
+
+    rig.start()
+    with StoreReader(rig.data_dir) as reader:
+        periods = reader.periods.search(PeriodFilter(), (math.inf, 0), backwards=True, limit=100)
+    assert [(period.code, period.start) for _, period in periods] == [(alarm.code, alarm.time) for alarm in raised]
+    assert [point.lab_high for point in rig.read("trend", "lime", at(-9000), at(MINUTES)).points] == peaks

@@ -57,16 +57,17 @@ def test_a_migration_that_fails_changes_nothing(rig, monkeypatch):
     rig.start().stop()
     later = Migrations("plantgate")
     later()(schema.format_1)
+    later()(schema.format_2)
 
     @later()
-    def format_2(db):
-        db.executescript("drop table alarms; pragma user_version = 2; select nonsense;")
+    def format_3(db):
+        db.executescript("drop table alarms; pragma user_version = 3; select nonsense;")
 
     monkeypatch.setattr(schema, "migrations", later)
-    monkeypatch.setattr(opening, "FORMAT", 2)
+    monkeypatch.setattr(opening, "FORMAT", 3)
     with pytest.raises(PlantgateError, match="nonsense"):
         rig.start()
-    assert (sql(rig, "pragma user_version"), sql(rig, "select * from alarms")) == ([(1,)], [])
+    assert (sql(rig, "pragma user_version"), sql(rig, "select * from alarms")) == ([(2,)], [])
 
 
 @pytest.mark.parametrize("simulated_first", [True, False])

@@ -11,7 +11,6 @@ from msgspec.msgpack import encode
 from agent.atomic_write import atomic_path
 from agent.config.storage import StorageSettings
 from agent.errors import PlantgateError
-from agent.store import trend_rollups
 from agent.store.backups.partial_backups import backing_up_into, clear_partial_backups
 from agent.store.database.file_format import STORE_ERRORS, StoreDamaged, connect, format_of, header_is_ours, is_damage
 from agent.store.database.small_tables import ESTIMATES_PRUNED_UNTIL
@@ -24,6 +23,7 @@ from agent.store.disk.paths import (
     sync,
 )
 from agent.store.queries import StoreQueries
+from agent.store.trends import trend_rollups
 
 # Backups count towards the cap, so estimates without a bound would have the store pruned to make room for their copies.
 _ESTIMATES_SHARE = 0.1  # of `storage.max_size`, in each scheduled backup
@@ -111,6 +111,7 @@ def _copy(source: Path, copy: sqlite3.Connection, scheduled: StorageSettings | N
     pruned_until = None
     if scheduled:
         conditions["blocks"] = "binned"
+        conditions["input_ranges"] = "false"  # the daemon works them out again
         omitted = _newest_omitted_estimate(copy, scheduled)
         if omitted:
             estimate_id, time = omitted

@@ -8,7 +8,7 @@ import msgspec
 
 from agent.errors import PlantgateError
 
-FORMAT = 1  # the newest that this release knows; it is stored as SQLite's `user_version`
+FORMAT = 2  # the newest that this release knows; it is stored as SQLite's `user_version`
 APPLICATION_ID = int.from_bytes(b"PlGt")
 # What using a store can raise. `is_damage` and `error_causes.cause_of` tell them apart.
 STORE_ERRORS = (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError)

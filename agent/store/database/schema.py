@@ -61,3 +61,37 @@ def format_1(db: Database) -> None:
         create table alarms (id integer primary key, record blob not null) strict;
         pragma user_version = 1;
     """)
+
+
+@migrations()
+def format_2(db: Database) -> None:
+    """Add what the page needs to explore and search the past. It only adds, so queries of format 1 still work.
+
+    - `trends` gains each step's specification, its packed `lab_peaks`, and the range of its replayed estimates.
+    - `trend_reasons` counts each step's estimates that were not good, by their gravest reason.
+    - `input_ranges` has the lowest and highest bin of each half-hour, in a row for each input and day.
+    - `replayed_estimates` are those of imported results. They were worked out afterwards, and never published.
+    - `result_index` has a short row for each lab result, so that a search reads little.
+    - `periods` has a row for each alarm and each fault. Its `ended` is null while that lasts.
+    """
+    db.executescript("""
+        alter table trends add column spec_low real;
+        alter table trends add column spec_high real;
+        alter table trends add column lab_peaks blob;
+        alter table trends add column replayed_low real;
+        alter table trends add column replayed_high real;
+        create table trend_reasons (target text not null, step integer not null, time integer not null,
+            code text not null, status text not null, count integer not null, text text not null,
+            primary key (target, step, time, code)) strict, without rowid;
+        create table input_ranges (tag text not null, day integer not null, content blob not null,
+            primary key (tag, day)) strict, without rowid;
+        create table replayed_estimates (result integer primary key, value real) strict;
+        create table result_index (sampled_at real not null, result integer not null, target text not null,
+            use text not null, revisions integer not null, words text not null,
+            primary key (sampled_at, result)) strict, without rowid;
+        create table periods (id integer primary key, kind text not null, code text not null, subject text not null,
+            began real not null, ended real, text text not null, words text not null) strict;
+        create index periods_by_time on periods (began, id, ended, kind, words);
+        create index periods_open on periods (kind, code, subject) where ended is null;
+        pragma user_version = 2;
+    """)

@@ -8,10 +8,11 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 
 from agent.records import LONGEST_COMPOSITE, Event, LabResult
-from agent.store import import_log, trend_rollups
+from agent.store import import_log
 from agent.store.database.conversions import pack_event, pack_revision, unpack_event
 from agent.store.database.small_tables import SmallTables
 from agent.store.journal import JournalEntry
+from agent.store.lab import result_summaries
 from agent.store.lab.origins import read_revision
 from agent.store.lab.result_rows import request_pairing
 from agent.store.renames.renaming_log import renaming_entries, write_renaming
@@ -21,15 +22,16 @@ from agent.store.rows import PairingNeed
 def write_entries(tables: SmallTables, entries: Sequence[JournalEntry]) -> None:
     """Write the entries in order, within the caller's transaction."""
     connection = tables.connection
-    revised_samples: list[tuple[str, float]] = []  # the target and time of each; their trends are out of date
+    revised_samples: list[tuple[str, float]] = []  # the target and time of each; their summaries are out of date
     for entry in entries:
         if entry.result:
             _write_revision(connection, entry, entry.result)
             revised_samples.append((entry.result.target, entry.result.sampled_at))
         elif entry.renaming:
-            trend_rollups.refresh_lab(connection, revised_samples)
+            result_summaries.refresh(connection, revised_samples)
             revised_samples = []
             joined_histories = write_renaming(tables, entry)
+            result_summaries.refresh_moved(connection, entry.renaming.moves)
             if joined_histories:
                 # Windows that were cut while a history was in two parts lack one of them.
                 request_pairing(connection, PairingNeed.WINDOW, -math.inf, math.inf)
@@ -37,7 +39,7 @@ def write_entries(tables: SmallTables, entries: Sequence[JournalEntry]) -> None:
             import_log.replay(connection, entry.who, entry.at, entry.imported)
         elif entry.event:
             _write_event(tables, entry, entry.event)
-    trend_rollups.refresh_lab(connection, revised_samples)
+    result_summaries.refresh(connection, revised_samples)
 
 
 def all_entries(connection: sqlite3.Connection) -> Iterator[JournalEntry]:

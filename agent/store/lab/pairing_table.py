@@ -23,6 +23,7 @@ from agent.store.database.conversions import (
     result_to_stored,
 )
 from agent.store.database.stored_types import StoredWindow
+from agent.store.lab import result_summaries
 from agent.store.lab.result_rows import CURRENT_REVISIONS, LAB_ROW_COLUMNS, to_lab_row
 from agent.store.rows import ColumnLayout, PairingNeed, ResultToPair
 from agent.store.series.layout_table import LayoutTable
@@ -89,7 +90,7 @@ class PairingTable:
         older = self._first_column(query, target, self.start_of_newest(target, count), limit + len(spared))
         return [result_id for result_id in older if result_id not in spared][:limit]
 
-    def write(self, pairings: Iterable[Pairing]) -> None:
+    def write(self, pairings: Sequence[Pairing]) -> None:
         """Store each pairing with its result, in place of any earlier one."""
         for pairing in pairings:
             result = pairing.result
@@ -103,6 +104,8 @@ class PairingTable:
             ).fetchall()
             query = "insert or replace into windows (result, record) values (?, ?)"
             self._connection.executemany(query, [(result_id, window) for (result_id,) in updated])
+        samples = [(pairing.result.target, pairing.result.sampled_at) for pairing in pairings]
+        result_summaries.refresh(self._connection, samples)
 
     def mark_paired(self, results: Iterable[LabResult]) -> None:
         """Mark these results as needing no more pairing."""

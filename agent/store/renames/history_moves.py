@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.msgpack import decode, encode
 
-from agent.store import trend_rollups
 from agent.store.config_names import HistoryKind, HistoryMove
+from agent.store.trends import trend_rollups
 
 
 def has_history(connection: sqlite3.Connection, history: HistoryKind, name: str) -> bool:
@@ -90,6 +90,7 @@ def _join_shared_samples(connection: sqlite3.Connection, old: str, new: str) -> 
     for later, earlier in connection.execute(query, (old, new)).fetchall():
         connection.execute("update revisions set result = ? where result = ?", (later, earlier))
         connection.execute("delete from windows where result = ?", (earlier,))
+        connection.execute("delete from replayed_estimates where result = ?", (earlier,))
         connection.execute("delete from results where id = ?", (earlier,))
 
 

@@ -1,0 +1,1 @@
+"""This package keeps summaries of estimates, lab results and inputs, so that any span is quick to draw."""
