@@ -1,7 +1,6 @@
 """This module packs a trained network into a bundle. It writes none that a gateway would refuse."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -18,25 +17,30 @@ from exporter.dataset import Dataset
 FilePath = str | os.PathLike[str]
 
 _TOLERANCE = 1e-3  # of the target's standard deviation: far above float32's rounding, far below the lab's error
+_ROUNDING = 1e-5  # of the estimate
 
 
-def pack_bundle(dataset: Dataset, steps: int, graph: bytes, network: str, predict: Callable[[Array], Array]) -> bytes:
+def tolerance(dataset: Dataset, estimates: Array) -> Array:
+    """Return how far a graph's estimates may lie from these, which the original model gave."""
+    tolerances: Array = _TOLERANCE * dataset.values.std() + _ROUNDING * np.abs(estimates)
+    return tolerances
+
+
+def pack_bundle(dataset: Dataset, graph: bytes, network: str, window: Array, estimate: float) -> bytes:
     """Return the bytes of a bundle of this ONNX graph. `network` describes it, for people.
 
-    `predict` runs the original model, whose estimate of the newest window becomes the test vector.
+    The test vector is `window`, (steps, tags), with the original model's `estimate` for it.
     """
-    window = dataset.filled(steps)[-1:]
-    estimate = float(np.ravel(predict(window))[0])
     if not np.isfinite(estimate):
         raise InputError("The model gives no number for the newest window. Train it again, at a lower rate.")
-    tolerance = _TOLERANCE * float(dataset.values.std()) + 1e-5 * abs(estimate)
+    # NumPy's text for a float32 is the shortest that reads back the same, and half as long as a float64's.
+    readings = window.astype(str).astype(float).tolist()
     manifest = Manifest(
-        **structs.asdict(structs.replace(dataset.signature, steps=steps)),
+        **structs.asdict(structs.replace(dataset.signature, steps=len(window))),
         gaps=dataset.gaps(),
         trained_from=float(dataset.sampled[0]),
         trained_until=float(max(dataset.sampled[-1], dataset.reported.max())),
-        # NumPy's text for a float32 is the shortest that reads back the same, and half as long as a float64's.
-        test_vector=TestVector(window[0].astype(str).astype(float).tolist(), estimate, tolerance),
+        test_vector=TestVector(readings, estimate, float(tolerance(dataset, np.array(estimate)))),
         network=network,
         results=len(dataset),
     )

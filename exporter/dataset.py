@@ -21,6 +21,7 @@ from agent.models.bundle.manifest import Gaps, Signature
 from agent.models.bundle.preprocessing import fill_gaps
 from agent.records import Array
 from agent.tables.cells.user_input import parse_time
+from agent.tables.files.table_sources import Tables
 from agent.tables.read_options import ReadOptions
 from agent.text import pluralise
 from exporter.recipe import PAPER_WINDOW, Recipe
@@ -28,8 +29,6 @@ from exporter.recipe import PAPER_WINDOW, Recipe
 MIN_RESULTS = 30
 MAX_RESULTS = 20_000
 _FORWARD_FILL_STEPS = 10
-
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -71,33 +70,55 @@ class Dataset:
 
     def filled(self, steps: int, gaps: Gaps | None = None) -> Array:
         """Return the windows as a bundle's graph takes them: (n, steps, tags), with no gaps."""
+        if steps < 1:
+            raise InputError(f"steps: {steps} cannot be used. Give 1 or more.")
         if steps > self.windows.shape[1]:
             raise InputError(
                 f"Only {self.windows.shape[1]} bins were loaded. Give --window {steps} (`window` in `load`)."
             )
         return fill_gaps(self.windows[:, -steps:], gaps or self.gaps())
 
+    def features(self, steps: int = 1) -> Array:
+        """Return the newest `steps` bins of each window as a row, (n, steps × tags), for a scikit-learn model."""
+        return self.filled(steps).reshape(len(self), -1)
+
+    def feature_names(self, steps: int = 1) -> list[str]:
+        """Name the columns of `features(steps)`: `feed` is that tag's newest bin, and `feed[-2]` is two bins older."""
+        return [f"{tag}[-{age}]" if age else tag for age in reversed(range(steps)) for tag in self.signature.tags]
+
 
 def load(
-    process: Paths,
-    lab: Paths,
+    process: Tables,
+    lab: Tables,
     *,
+    target: str | None = None,
+    inputs: Sequence[str] | None = None,
+    timezone: str | None = None,
     config: str | os.PathLike[str] | None = None,
     until: str | None = None,
     window: int = 0,
     options: ReadOptions | None = None,
     choices: TargetOverrides | None = None,
 ) -> Dataset:
-    """Load a dataset from any files that `plantgate backtest` reads.
+    """Load a dataset from any files or data frames that a backtest reads.
 
+    `target` names the lab column to learn, `inputs` the tags in the model's order, and `timezone` the zone of times
+    that state none. Each overrides the same setting in `options` or `choices`.
     Results reported after `until` are left out. `window` is the most bins that a network will want, if that is more
     than the gateway's windows hold.
     """
     gateway = load_config(Path(config)) if config else None
+    options = options or ReadOptions()
+    if target:
+        options = replace(options, targets=(target,))
+    if timezone:
+        options = replace(options, timezone=timezone)
     choices = choices or TargetOverrides()
+    if inputs:
+        choices = replace(choices, inputs=(inputs,) if isinstance(inputs, str) else tuple(inputs))
     if window > Target(()).window:  # the default
         choices = replace(choices, window=window)
-    record = load_record(_paths(process), _paths(lab), options or ReadOptions(), gateway, choices)
+    record = load_record(process, lab, options, gateway, choices)
     if until:
         zone = record.config.plant.zone
         end = parse_time(until, zone, datetime.now(zone).timestamp())
@@ -152,7 +173,3 @@ def _signature(record: PlantRecord, gateway: Config | None) -> Signature:
         return msgspec.convert(msgspec.to_builtins(signature), Signature)
     except msgspec.ValidationError as error:
         raise InputError(f"A bundle cannot describe these files: {error}. Names must be one short line.") from None
-
-
-def _paths(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]

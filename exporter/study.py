@@ -87,7 +87,9 @@ class Study:
         network = train_on_all(self.dataset, trial, self.gpu, progress)
         steps = self.dataset.steps_for(trial.recipe)
         description = f"{trial.recipe.name} ({trial.weights:,} weights, seed {trial.recipe.seed})"
-        content = pack_bundle(self.dataset, steps, to_onnx(network, steps), description, network.predict)
+        newest = self.dataset.filled(steps)[-1:]
+        estimate = float(network.predict(newest)[0])
+        content = pack_bundle(self.dataset, to_onnx(network, steps), description, newest[0], estimate)
         return save_bundle(content, place)
 
     def _score(self, name: str, served: Array, alone: Array) -> Score:

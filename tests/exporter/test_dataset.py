@@ -4,6 +4,7 @@ import csv
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 import exporter
@@ -63,3 +64,21 @@ def test_no_reading_is_in_both_a_fitted_window_and_a_later_one(dataset, steps):
 def test_a_window_as_long_as_the_record_is_refused(dataset):
     with pytest.raises(InputError, match="shorter --window"):
         Split.chronological(replace(dataset, values=dataset.values[:40]), 180)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_frames_and_a_target_give_the_dataset_that_the_files_do(files, dataset, library):
+    frames = pytest.importorskip(library)
+    process, lab = (frames.read_csv(path) for path in files)
+    lab = frames.DataFrame({**{name: lab[name] for name in lab.columns}, "other": lab["value"] * 2})
+    loaded = exporter.load(process, lab, target="other", inputs=["coal", "feed"])
+    assert (loaded.signature.target, loaded.signature.tags) == ("other", ("coal", "feed"))
+    np.testing.assert_array_equal(loaded.windows, dataset.windows[..., [1, 0]])
+    np.testing.assert_allclose(loaded.values, 2 * dataset.values)
+    np.testing.assert_array_equal(loaded.reported, dataset.reported)
+
+
+def test_times_without_a_zone_are_read_in_the_zone_that_is_given(files, dataset):
+    process, lab = (pl.read_csv(path).with_columns(pl.col(pl.String).str.strip_chars_end("Z")) for path in files)
+    loaded = exporter.load(process, lab, timezone="Asia/Tokyo")
+    np.testing.assert_array_equal(loaded.sampled, dataset.sampled - 9 * 3600)

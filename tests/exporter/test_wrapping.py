@@ -35,7 +35,7 @@ def test_a_model_of_flat_rows_is_given_flattened_windows(dataset, tmp_path):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (linear_graph(2 * WEIGHTS).SerializeToString(), "fails its test vector"),
+        (linear_graph(2 * WEIGHTS).SerializeToString(), "disagrees with the original model"),
         (linear_graph(WEIGHTS[:, :2]).SerializeToString(), r"shape \(batch, steps, 3\)"),
         (graph_of([("NonZero", ["window"], "estimate")], {}, 2, 3).SerializeToString(), "NonZero"),
         (b"time,feed\n", "cannot be read as an ONNX model"),
