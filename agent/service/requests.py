@@ -42,14 +42,15 @@ class AddResults(Request[ResultCounts], frozen=True):
 
 
 class CorrectResult(Request[LabRow], frozen=True):
-    """This changes a result's value, its time sampled, or both."""
+    """This changes a result's value, its time sampled or its comment. What is None stays as it was."""
 
     id: int
     who: str
     value: float | None = None
     qualifier: Literal["", "<", ">"] = ""
     sampled_at: float | None = None  # the result at the wrong time is withdrawn
-    comment: str = ""
+    comment: str | None = None
+    version: str | None = None  # if given, the request is refused unless the result still has this version
 
 
 class MarkResult(Request[LabRow], frozen=True):
@@ -58,7 +59,8 @@ class MarkResult(Request[LabRow], frozen=True):
     id: int
     state: Literal["accepted", "withdrawn"]
     who: str
-    comment: str = ""
+    comment: str | None = None  # None: as it was
+    version: str | None = None  # as in CorrectResult
 
 
 class AddEvent(Request[EventRow], frozen=True):

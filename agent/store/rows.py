@@ -1,5 +1,6 @@
 """This module has the records that the store's queries give. Importing it does not import NumPy."""
 
+import zlib
 from enum import IntEnum
 from typing import Literal
 
@@ -69,6 +70,11 @@ class LabRow(Struct, frozen=True):
     def effective_use(self) -> PairingUse | None:
         """Give the result's use, which is `withdrawn` also for a withdrawn result that was never paired."""
         return "withdrawn" if self.result.state == "withdrawn" else self.use
+
+    @property
+    def version(self) -> str:
+        """Give a short text that changes with each revision, by which an editor can tell that its copy is old."""
+        return f"{zlib.crc32(repr((self.result, self.who, self.at)).encode()):08x}"
 
 
 class ResultToPair(Struct, frozen=True):

@@ -20,6 +20,7 @@ from agent.reports.status.overview import Overview, TargetState
 from agent.service.stored_bins import lab_tags
 from agent.store.rows import LabRow
 from agent.store.store_reader import StoreReader
+from agent.web.advice_grounds import advice_grounds
 from agent.web.trends import SPANS, read_trend, trend_chart
 
 _GATEWAY_PANELS = ("clock", "alarms", "targets", "tags", "gateway", "log")
@@ -70,6 +71,7 @@ def draw(target: str | None, span: str, config: Config, overview: Overview) -> d
                 "format_value": partial(phrases.format_value, state),
                 "influences": phrases.ranked_influences(state)[:_MAX_INFLUENCES],
                 "gauge": _gauge(state),
+                "advice_grounds": advice_grounds(overview, target),
                 "trend": trend_chart(config, state, trend),
                 "front": charts.front(state.front, state.neurons, "serving", height=130) if state.front else None,
                 "results": _result_rows(config, reader, target, state),

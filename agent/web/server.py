@@ -17,6 +17,7 @@ from agent.errors import PlantgateError
 from agent.records import Reason
 from agent.reports.status.overview import PageState
 from agent.web.access.control import AccessControl
+from agent.web.access.login_files import LoginFiles
 from agent.web.access.login_sessions import Logins
 from agent.web.access.users import Users
 from agent.web.listener import listen
@@ -24,6 +25,7 @@ from agent.web.render_cache import RenderCache
 from agent.web.routes.advice import AdviceRoutes
 from agent.web.routes.lab_entry import LabEntryRoutes
 from agent.web.routes.read_only import ReadOnlyRoutes
+from agent.web.scripts import script_routes, scripts
 from agent.web.service_calls import AskService
 
 RETRY_SECONDS = 10.0
@@ -105,9 +107,11 @@ async def serve_page(config: Config, ask: AskService) -> AsyncIterator[PageServe
 
 
 def _build_application(config: Config, ask: AskService, cache: RenderCache) -> web.Application:
-    access = AccessControl(config.web, Logins(Users(config.plant.data_dir)))
+    logins = Logins(Users(config.plant.data_dir), LoginFiles(config.plant.data_dir))
+    access = AccessControl(config.web, logins, public_paths=scripts())
     application = web.Application(middlewares=[access.guard], client_max_size=_MAX_REQUEST_BYTES)
     application.add_routes([web.post("/login", access.log_in), web.post("/logout", access.log_out)])
+    application.add_routes(script_routes())
     application.add_routes(ReadOnlyRoutes(config, access, cache).routes())
     application.add_routes(LabEntryRoutes(config, ask, access, cache).routes())
     application.add_routes(AdviceRoutes(config, ask, cache).routes())

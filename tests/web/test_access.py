@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from agent.store.store_reader import StoreReader
+from agent.web.access.login_files import LoginFiles
 from agent.web.access.login_sessions import CHANGE_LOGIN_SECONDS, READ_LOGIN_SECONDS, Logins
 from agent.web.access.users import Users
 from tests.environment import plantgate
@@ -95,18 +96,20 @@ def test_a_login_ends(gateway, ending):
     assert fetch(gateway.page.url, "/api/lab", RESULT, cookie).status == 401
 
 
-async def test_guessing_is_throttled_without_locking_others_out(history):
+async def test_guessing_is_throttled_without_locking_others_out(history, tmp_path):
     now = [0.0]
-    logins = Logins(Users(history / "data"), lambda: now[0])
+    logins = Logins(Users(history / "data"), LoginFiles(tmp_path), lambda: now[0])
     for _ in range(5):
         with pytest.raises(web.HTTPUnauthorized):
             await logins.log_in(USER, "a guess", "here")
     with pytest.raises(web.HTTPTooManyRequests):
         await logins.log_in(USER, PASSWORD, "here")
-    token = await logins.log_in(USER, PASSWORD, "there")
+    token = (await logins.log_in(USER, PASSWORD, "there")).token
     now[0] = CHANGE_LOGIN_SECONDS + 1
     assert await logins.log_in(USER, PASSWORD, "here")
-    assert (logins.user(token, CHANGE_LOGIN_SECONDS), logins.user(token, READ_LOGIN_SECONDS)) == (None, USER)
+    assert not logins.may_change(logins.find(token))
+    now[0] = READ_LOGIN_SECONDS + 1
+    assert logins.find(token) is None
 
 
 def test_users_are_added_listed_and_removed_and_no_password_is_kept(tmp_path):

@@ -8,47 +8,8 @@ from agent.records import LabResult
 from agent.reports.advice import conclusion
 from agent.service.requests import AddResult, Advise
 from agent.store.store_reader import StoreReader
-from tests.environment import find_program, skip_missing_peer
-from tests.web.gateway import BIN, MARKUP, NOW, PASSWORD, TAGS, USER, commit, kiln_at, play, running
-
-try:
-    from playwright.sync_api import expect, sync_playwright
-except ImportError:
-    sync_playwright = None
-
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if sync_playwright is None:
-        skip_missing_peer("playwright")
-    chromium = find_program("chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET.split(), "--disable-sync"])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(timezone_id="Asia/Tokyo", viewport={"width": 768, "height": 1024}) as context:
-        page = context.new_page()
-        faults = []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        yield page
-        assert faults == []
-
-
-def fill(form, **fields):
-    for name, text in fields.items():
-        form.locator(f"[name={name}]").fill(text)
-    form.locator("button.first").click()
-
-
-def log_in(page, password=PASSWORD):
-    fill(page.locator("#login-form"), name=USER, password=password)
+from tests.web.browsing import expect, fill, log_in
+from tests.web.gateway import BIN, MARKUP, NOW, TAGS, USER, commit, kiln_at, play, running
 
 
 def estimate_shown(page, gateway):

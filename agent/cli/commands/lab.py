@@ -1,5 +1,6 @@
 """This module defines the `plantgate lab` commands, which enter, list, correct and audit lab results."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from agent.cli.options import config_option, json_option
 from agent.cli.output import print_json, print_table
 from agent.cli.time_options import parse_time_option, parse_time_span
 from agent.clock import format_local
+from agent.config import Config
 from agent.errors import InputError
 from agent.records import LabResult
 from agent.service.control.control_client import ask
@@ -29,6 +31,17 @@ _number_argument = click.argument("number", type=click.IntRange(1, 2**62))
 def _change_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of every command that changes a result."""
     return comment_option(by_option(config_option(json_option(command))))
+
+
+def _parse_sample_time(text: str, config: Config) -> float:
+    """Parse `--sampled-at`, and point out to a person at a terminal that it may not mean what they think."""
+    from agent.tables.cells.user_input import sample_time_doubt
+
+    sampled_at = parse_time_option(text, config, "--sampled-at")
+    doubt = sample_time_doubt(text, sampled_at, config.plant.zone, config.clock.now())
+    if doubt and sys.stderr.isatty():
+        click.echo(f"Note: {doubt}", err=True)
+    return sampled_at
 
 
 @click.group()
@@ -60,7 +73,7 @@ def add(
     config = load_config_or_running(config_path)
     check_name(target, lab_names(config))
     number, qualifier = parse_result(value)
-    sampled = parse_time_option(sampled_at, config, "--sampled-at")
+    sampled = _parse_sample_time(sampled_at, config)
     start = None if sampled_from is None else parse_time_option(sampled_from, config, "--sampled-from", before=sampled)
     reported = (
         max(config.clock.now(), sampled)
@@ -85,10 +98,10 @@ def correct(
     if value is None and sampled_at is None:
         raise InputError("Give the right VALUE, or the right --sampled-at.")
     config = load_config_or_running(config_path)
-    sampled = None if sampled_at is None else parse_time_option(sampled_at, config, "--sampled-at")
-    request = CorrectResult(number, who, sampled_at=sampled, comment=comment)
+    sampled = None if sampled_at is None else _parse_sample_time(sampled_at, config)
+    request = CorrectResult(number, who, sampled_at=sampled, comment=comment or None)
     if value is not None:
-        request = CorrectResult(number, who, *parse_result(value), sampled, comment)
+        request = CorrectResult(number, who, *parse_result(value), sampled, comment or None)
     show_result(ask(config, request), config, as_json)
 
 
@@ -100,7 +113,7 @@ def _add_mark_command(name: str, state: Literal["accepted", "withdrawn"], help: 
     @_change_options
     def mark(number: int, comment: str, who: str, config_path: Path, as_json: bool) -> None:
         config = load_config_or_running(config_path)
-        show_result(ask(config, MarkResult(number, state, who, comment)), config, as_json)
+        show_result(ask(config, MarkResult(number, state, who, comment or None)), config, as_json)
 
 
 _add_mark_command("withdraw", "withdrawn", "Take result NUMBER out of all learning and scoring.")

@@ -20,8 +20,13 @@ def user() -> None:
 
 @user.command("add")
 @click.argument("name")
+@click.option(
+    "--read-only/--can-change",
+    default=None,
+    help="The rights: a wall display or Prometheus needs only to read. A known user keeps theirs by default.",
+)
 @config_option
-def add_user(name: str, config_path: Path) -> None:
+def add_user(name: str, read_only: bool | None, config_path: Path) -> None:
     """Add a user, or change their password. The password is asked for, or read from a pipe."""
     users = _open_users(config_path)
     known = name in users.names()
@@ -29,8 +34,12 @@ def add_user(name: str, config_path: Path) -> None:
         password = click.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         password = sys.stdin.readline(1000).rstrip("\r\n")
-    users.set(name, password)
-    click.echo(f"{name} has a new password, and is logged out." if known else f"{name} can now log in to the page.")
+    if read_only is None:
+        read_only = users.is_read_only(name)
+    users.set(name, password, read_only)
+    outcome = "has a new password, and is logged out" if known else "can now log in to the page"
+    rights = " This login only reads." if read_only else ""
+    click.echo(f"{name} {outcome}.{rights}")
 
 
 @user.command("remove")
@@ -43,15 +52,19 @@ def remove_user(name: str, config_path: Path) -> None:
 
 
 @user.command("list")
+@click.option("--read-only", is_flag=True, help="Only those who cannot change lab results.")
 @config_option
 @json_option
-def list_users(config_path: Path, as_json: bool) -> None:
+def list_users(read_only: bool, config_path: Path, as_json: bool) -> None:
     """List the users."""
-    names = _open_users(config_path).names()
+    users = _open_users(config_path)
+    names = [name for name in users.names() if users.is_read_only(name) or not read_only]
     if as_json:
         print_json(names)
     else:
-        click.echo("\n".join(names) or "There are no users. Add one with `plantgate user add NAME`.")
+        lines = [f"{name} (read-only)" if users.is_read_only(name) else name for name in names]
+        kind = "read-only users" if read_only else "users"
+        click.echo("\n".join(lines) or f"There are no {kind}. Add one with `plantgate user add NAME`.")
 
 
 def _open_users(config_path: Path) -> "Users":

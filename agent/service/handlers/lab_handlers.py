@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 
 from msgspec.structs import replace
 
@@ -25,6 +26,29 @@ MAX_RESULTS_AT_ONCE = 200_000
 ExtraWork = Callable[[Sequence[JournalEntry]], object]  # more work for the same transaction
 
 
+class DuplicateResult(InputError):
+    """The sample has a result already, which is `row`. The `finding` says so without naming a remedy."""
+
+    def __init__(self, row: LabRow, zone: tzinfo) -> None:
+        result = row.result
+        sampled = format_local(result.sampled_at, zone)
+        self.row = row
+        self.finding = f"{result.target} has a result for {sampled} already: {result.qualifier}{result.value:g}."
+        super().__init__(f"{self.finding} To change it, use `plantgate lab correct {row.id} VALUE`.")
+
+
+class ChangedMeanwhile(InputError):
+    """The result was revised after the sender of a request had read it. It now stands as `row`."""
+
+    def __init__(self, row: LabRow, zone: tzinfo) -> None:
+        result = row.result
+        self.row = row
+        standing = "withdrawn" if result.state == "withdrawn" else f"{result.qualifier}{result.value:g}"
+        comment = f', with the comment "{result.comment}"' if result.comment else ""
+        change = f"{row.who} changed this result at {format_local(row.at, zone)}"
+        super().__init__(f"Nothing was saved: {change}, and it is now {standing}{comment}.")
+
+
 def add(writer: Writer, request: AddResult) -> LabRow:
     """Store one result, and pair it at once. Refuse another value for a sample that has one."""
     result = _check_and_normalise(writer, with_composite_span(request.result, writer.config))
@@ -32,16 +56,21 @@ def add(writer: Writer, request: AddResult) -> LabRow:
     if row is None or is_from_analyser(row, writer.config):
         return _revise(writer, [result], request.who)
     if _measurement(row.result) != _measurement(result):
-        raise _duplicate_error(writer, row)
+        raise DuplicateResult(row, writer.config.plant.zone)
     if rests_on_import(writer.store.revisions(row.id)):
         return _revise(writer, [row.result], request.who)
     return row
 
 
 def correct(writer: Writer, request: CorrectResult) -> LabRow:
-    """Change a result's value or time. For a new time, the result at the old one is withdrawn."""
-    old = _result_by_number(writer, request.id).result
-    new = replace(old, state="entered", comment=request.comment)
+    """Change a result's value, time or comment. For a new time, the result at the old one is withdrawn."""
+    row = _result_to_change(writer, request)
+    old = row.result
+    if old.state == "withdrawn":
+        raise InputError(f"Result {row.id} is withdrawn. Accept it to bring it back, or enter the right one afresh.")
+    new = _with_comment(old, request.comment)
+    if request.value is not None or request.sampled_at is not None:
+        new = replace(new, state="entered")  # whoever accepted it vouched for the old value
     if request.value is not None:
         new = replace(new, value=request.value, qualifier=request.qualifier)
     if request.sampled_at is None or round(request.sampled_at, 3) == old.sampled_at:
@@ -52,19 +81,21 @@ def correct(writer: Writer, request: CorrectResult) -> LabRow:
     new = _check_and_normalise(
         writer, replace(new, sampled_at=request.sampled_at, sampled_from=start, reported_at=reported)
     )
-    if row := _result_in_force(writer, new):
-        raise _duplicate_error(writer, row)
+    other = _result_in_force(writer, new, besides=row.id)
+    if other:
+        raise DuplicateResult(other, writer.config.plant.zone)
     note = f"Moved to {format_local(new.sampled_at, writer.config.plant.zone)}."
     return _revise(writer, [replace(old, state="withdrawn", comment=note), new], request.who)
 
 
 def mark(writer: Writer, request: MarkResult) -> LabRow:
     """Withdraw a result, or accept one that is held."""
-    row = _result_by_number(writer, request.id)
+    row = _result_to_change(writer, request)
     if row.result.state == request.state:
         return row
-    check_text(request.comment)
-    return _revise(writer, [replace(row.result, state=request.state, comment=request.comment)], request.who)
+    marked = _with_comment(replace(row.result, state=request.state), request.comment)
+    check_text(marked.comment)
+    return _revise(writer, [marked], request.who)
 
 
 def add_many(writer: Writer, request: AddResults, extra_work: ExtraWork = lambda _: None) -> ResultCounts:
@@ -150,26 +181,38 @@ def _check_and_normalise(writer: Writer, result: LabResult) -> LabResult:
     return replace(result, sampled_at=sampled_at, reported_at=max(min(result.reported_at, now), sampled_at))
 
 
-def _result_by_number(writer: Writer, number: int) -> LabRow:
-    row = writer.store.result(number) if 0 < number < 2**63 else None  # SQLite refuses a larger integer
+def _result_to_change(writer: Writer, request: CorrectResult | MarkResult) -> LabRow:
+    """Return the result that a request names, if that is still as its sender saw it."""
+    row = writer.store.result(request.id) if 0 < request.id < 2**63 else None  # SQLite refuses a larger integer
     if row is None:
-        raise unknown_result_error(number)
+        raise unknown_result_error(request.id)
+    if request.version not in (None, row.version):
+        raise ChangedMeanwhile(row, writer.config.plant.zone)
     return row
 
 
-def _result_in_force(writer: Writer, result: LabResult) -> LabRow | None:
-    """Return the stored result of the same sample, unless it is withdrawn."""
-    row = writer.store.result_at(result.target, result.sampled_at)
-    return row if row and row.result.state != "withdrawn" else None
+def _with_comment(result: LabResult, comment: str | None) -> LabResult:
+    return result if comment is None else replace(result, comment=comment)
+
+
+def _result_in_force(writer: Writer, result: LabResult, besides: int | None = None) -> LabRow | None:
+    """Return the stored result of the same sample, unless it is withdrawn or has the number `besides`.
+
+    People write times to the minute, so 21:27 names the same sample as a `now` within that minute.
+    """
+    minute = result.sampled_at - result.sampled_at % 60
+    rows = writer.store.results(result.target, minute, minute + 59.999)
+    for row in sorted(rows, key=lambda row: abs(row.result.sampled_at - result.sampled_at)):
+        if row.result.state == "withdrawn" or row.id == besides:
+            continue
+        if row.result.sampled_at == result.sampled_at:
+            return row
+        if minute in (row.result.sampled_at, result.sampled_at) and not is_from_analyser(row, writer.config):
+            return row
+    return None
 
 
 def _measurement(result: LabResult) -> tuple[object, ...]:
-    return result.value, result.qualifier, result.sampled_from
-
-
-def _duplicate_error(writer: Writer, row: LabRow) -> InputError:
-    result = row.result
-    return InputError(
-        f"{result.target} has a result for {format_local(result.sampled_at, writer.config.plant.zone)} already: "
-        f"{result.qualifier}{result.value:g}. To change it, use `plantgate lab correct {row.id} VALUE`."
-    )
+    """Return what two entries of one sample must agree on: the value, and the length of a composite."""
+    length = None if result.sampled_from is None else round(result.sampled_at - result.sampled_from, 2)
+    return result.value, result.qualifier, length

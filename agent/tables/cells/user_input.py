@@ -2,13 +2,16 @@
 
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from agent.clock import format_duration, format_local
 from agent.errors import InputError
 from agent.tables.cells.date_order import infer_date_order
 from agent.tables.cells.number_formats import AMBIGUOUS_NUMBER, Qualifier, split_qualifier, to_number
-from agent.tables.cells.time_formats import is_datetime, is_time_of_day, to_datetime
+from agent.tables.cells.time_formats import detect_format, is_datetime, is_time_of_day, to_datetime
 from agent.tables.cells.wall_clock import possible_timestamps, unique_timestamp
 
 _CLOCK_TOLERANCE = 300.0  # seconds; a time of day this far ahead of the gateway's clock still means today
+_USUAL_AGE_WITHOUT_DATE = 12 * 3600  # seconds; a time of day that is older lies nearer in the future
+_USUAL_AGE = 7 * 86400  # seconds; an older sample may have the wrong month or year
 
 
 def parse_time(text: str, zone: tzinfo | None, now: float) -> float:
@@ -29,6 +32,21 @@ def parse_time(text: str, zone: tzinfo | None, now: float) -> float:
         return unique_timestamp(moment, zone or UTC)
     except ValueError as error:
         raise InputError(f"{error}.") from None
+
+
+def sample_time_doubt(text: str, sampled_at: float, zone: tzinfo, now: float) -> str | None:
+    """Say why `sampled_at`, which was parsed from this text, may not be the time that was meant."""
+    text = " ".join(text.split())
+    age = now - sampled_at
+    meaning = f"{format_local(sampled_at, zone)}, {format_duration(age)} ago"
+    written = detect_format(text, "day-first")
+    if age < 0:
+        return None
+    if text.lower() in ("today", "yesterday") or (written and not written.has_time_of_day):
+        return f'"{text}" has no time of day, so it means midnight: {meaning}.'
+    if age > (_USUAL_AGE_WITHOUT_DATE if is_time_of_day(text) else _USUAL_AGE):
+        return f'"{text}" means {meaning}.'
+    return None
 
 
 def parse_result(text: str) -> tuple[float, Qualifier]:

@@ -5,15 +5,31 @@ import hmac
 import re
 import secrets
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 from agent.errors import InputError
-from agent.store.disk.paths import make_data_dir, make_folder, open_shared, sync
+from agent.web.access.private_files import delete_durably, write_durably
 
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 200
 _VALID_NAME = re.compile(r"\w[\w.@-]{0,49}")
+_READ_ONLY_MARK = " read-only"
+_VALID_FILE = re.compile(rf"(scrypt:[0-9a-f]{{32}}:[0-9a-f]+)({_READ_ONLY_MARK})?")
 _UNMATCHABLE_HASH = f"scrypt:{'00' * 16}:"
+
+
+@dataclass(frozen=True)
+class Account:
+    """An account is what a user's file holds."""
+
+    password_hash: str
+    read_only: bool
+
+    @property
+    def digest(self) -> str:
+        """This changes whenever the account is set anew, as the hash then has a new salt."""
+        return hashlib.sha256(repr((self.password_hash, self.read_only)).encode()).hexdigest()
 
 
 class Users:
@@ -25,40 +41,39 @@ class Users:
     def names(self) -> list[str]:
         return sorted(filter(_VALID_NAME.fullmatch, (path.name for path in self._files())))
 
-    def set(self, name: str, password: str) -> None:
-        """Add a user, or change their password."""
+    def set(self, name: str, password: str, read_only: bool = False) -> None:
+        """Add a user, or replace their password and rights."""
         if not _VALID_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot be a user's name. Use up to 50 letters and digits, with . _ - or @.")
         if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
             raise InputError(f"A password needs from {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} characters.")
-        make_data_dir(self._folder.parent)
-        make_folder(self._folder)
-        draft = self._folder / f".{secrets.token_hex(8)}"
-        with open_shared(draft) as file:
-            file.write(_hash_password(password, secrets.token_hex(16)).encode())
-        sync(draft)
-        draft.replace(self._folder / name)
-        sync(self._folder)
+        content = _hash_password(password, secrets.token_hex(16)) + (_READ_ONLY_MARK if read_only else "")
+        write_durably(self._folder / name, content.encode())
 
     def remove(self, name: str) -> None:
         if name not in self.names():
             raise InputError(f"There is no user {name!r}. `plantgate user list` shows them.")
-        (self._folder / name).unlink()
-        sync(self._folder)
+        delete_durably(self._folder / name)
 
-    def password_hash(self, name: str) -> str | None:
-        """Return the user's stored hash, or None if there is no such user or the file is damaged."""
+    def account(self, name: str) -> Account | None:
+        """Return the user's account, or None if there is no such user or the file is damaged."""
         try:
-            found = (self._folder / name).read_text(errors="replace") if _VALID_NAME.fullmatch(name) else ""
+            content = (self._folder / name).read_text(errors="replace") if _VALID_NAME.fullmatch(name) else ""
         except FileNotFoundError:
             return None
-        return found if re.fullmatch(r"scrypt:[0-9a-f]{32}:[0-9a-f]+", found) else None
+        fields = _VALID_FILE.fullmatch(content)
+        return Account(fields[1], read_only=bool(fields[2])) if fields else None
 
-    def verify(self, name: str, password: str) -> str | None:
-        """Return the user's hash if the password is right. An unknown name takes as long as a known one."""
-        stored = self.password_hash(name) or _UNMATCHABLE_HASH
+    def is_read_only(self, name: str) -> bool:
+        account = self.account(name)
+        return account is not None and account.read_only
+
+    def verify(self, name: str, password: str) -> Account | None:
+        """Return the user's account if the password is right. An unknown name takes as long as a known one."""
+        account = self.account(name)
+        stored = account.password_hash if account else _UNMATCHABLE_HASH
         salt = stored.split(":")[1]
-        return stored if hmac.compare_digest(_hash_password(password, salt), stored) else None
+        return account if hmac.compare_digest(_hash_password(password, salt), stored) else None
 
     def _files(self) -> list[Path]:
         return list(self._folder.iterdir()) if self._folder.exists() else []

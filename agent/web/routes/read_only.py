@@ -1,7 +1,5 @@
 """This module handles the GET requests: the page, its live panels, the status, the trend, health and metrics."""
 
-from importlib.resources import files
-
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -13,6 +11,7 @@ from agent.service.status_report import read_status
 from agent.tables.cells.user_input import parse_time
 from agent.web import panels
 from agent.web.access.control import AccessControl
+from agent.web.edition import page_edition
 from agent.web.json_bodies import json_reply
 from agent.web.metrics import metrics_text
 from agent.web.render_cache import RenderCache
@@ -28,12 +27,11 @@ class ReadOnlyRoutes:
         self._config = config
         self._access = access
         self._cache = cache
-        self._script = files("agent.web").joinpath("static/page.js").read_text("utf-8")
+        self._edition = page_edition(config)
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", self._page),
-            web.get("/page.js", self._page_script),
             web.get("/live", self._live),
             web.get("/api/status", self._status),
             web.get("/api/trend", self._trend),
@@ -50,12 +48,12 @@ class ReadOnlyRoutes:
             html = await self._cache.get(panels.login_page)
         return web.Response(text=html, content_type="text/html")
 
-    async def _page_script(self, _: web.Request) -> web.Response:
-        return web.Response(text=self._script, content_type="text/javascript")
-
     async def _live(self, request: web.Request) -> web.Response:
         rendered = await self._panels(*self._target_and_span(request))
-        return json_reply({"user": await self._access.user(request), "panels": rendered})
+        login = await self._access.describe_login(request)
+        response = json_reply(login | {"edition": self._edition, "panels": rendered})
+        self._access.renew_display_cookie(request, response)
+        return response
 
     async def _status(self, _: web.Request) -> web.Response:
         return json_reply(await self._overview())
