@@ -17,6 +17,7 @@ else:
     Array = Any
 
 Status = Literal["good", "uncertain", "bad"]
+Spec = tuple[float | None, float | None]  # a specification's lower and upper limit; None is no limit
 
 LONGEST_COMPOSITE = 7 * 86400  # seconds over which one composite sample may be collected
 
@@ -85,6 +86,23 @@ class LabResult(Struct, frozen=True):
     state: Literal["entered", "accepted", "withdrawn"] = "entered"  # accepted: a person has vouched for it
     comment: str = ""
 
+    @property
+    def value_text(self) -> str:
+        """Return the value as people read it, such as `1.25` or `<0.1`."""
+        return f"{self.qualifier}{self.value:g}"
+
+    def side_of(self, spec: Spec) -> int:
+        """Return -1 if the result is known to be below the specification, 1 if above it, and otherwise 0.
+
+        `<2` is not known to be above 1.5, but `<0.5` is below 0.5.
+        """
+        low, high = spec
+        if low is not None and {"": self.value < low, "<": self.value <= low, ">": False}[self.qualifier]:
+            return -1
+        if high is not None and {"": self.value > high, ">": self.value >= high, "<": False}[self.qualifier]:
+            return 1
+        return 0
+
 
 class Suspect(Struct, frozen=True):
     """A suspect is an input whose readings still change, but have not been trusted `since` a time."""
@@ -111,7 +129,7 @@ class Estimate(Struct, frozen=True):
     models: dict[str, float] = {}  # each model's and baseline's own estimate
     spread: float | None = None  # the models' own uncertainty, which past errors scale into the interval
     forecast: float | None = None  # for a sample taken the target's `lead` later
-    spec: tuple[float | None, float | None] = (None, None)  # the current grade's limits; None is no limit
+    spec: Spec = (None, None)  # the current grade's limits
     suspects: tuple[Suspect, ...] = ()  # the earliest first
 
 

@@ -9,6 +9,7 @@ from agent.models.catalog import RBF
 from agent.models.kelm.tuning import MAIN
 from agent.reports.backtest.findings import BacktestFindings, Outcome
 from agent.reports.backtest.report import render
+from agent.reports.backtest.scoring import select_scored
 from agent.tables.files.csv_writer import write_csv
 
 
@@ -16,8 +17,14 @@ def write_results(findings: BacktestFindings, folder: Path) -> None:
     """Write estimates.csv, with a row for each lab result and a column for each model, and report.html."""
     reported_models = (name for outcome in findings.outcomes if outcome.estimate for name in outcome.estimate.models)
     models = [*(name for name in dict.fromkeys((MAIN, RBF, *reported_models)) if name not in BASELINES), *BASELINES]
-    header = ["sampled_at", "lab", "estimate", "lower", "upper", "status", *models, "out_of_spec", "reasons", "lab_use"]
-    write_csv(folder / "estimates.csv", header, (_csv_row(outcome, models) for outcome in findings.outcomes))
+    header = ["sampled_at", "lab", "estimate", "lower", "upper", "status", *models]
+    header += ["out_of_spec", "reasons", "lab_use", "scored"]
+    results = select_scored(findings)
+    scored_times = set(results.times.tolist()) if results.is_enough else set()
+    rows = (
+        [*_csv_row(outcome, models), int(outcome.result.sampled_at in scored_times)] for outcome in findings.outcomes
+    )
+    write_csv(folder / "estimates.csv", header, rows)
     write_atomically(folder / "report.html", render(findings).encode())
 
 
@@ -27,7 +34,7 @@ def _csv_row(outcome: Outcome, models: list[str]) -> list[str | float | None]:
     assert estimate is not None, "a backtest estimates every sample"
     return [
         iso(result.sampled_at),
-        f"{result.qualifier}{result.value:g}" if result.qualifier else result.value,
+        result.value_text if result.qualifier else result.value,
         estimate.value,
         estimate.lower,
         estimate.upper,

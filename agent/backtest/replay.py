@@ -11,19 +11,23 @@ import numpy as np
 from msgspec import structs
 
 from agent.backtest.plant_record import PlantRecord
+from agent.backtest.tag_evidence import MAX_TESTED_RESULTS, supported_tags
 from agent.clock import iso
 from agent.config.targets import MAX_WINDOW
 from agent.engine.engine import Engine
+from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import replay_history
 from agent.engine.jobs import JobKind, run_job
 from agent.errors import InputError
 from agent.models.bundle import Bundle
 from agent.models.catalog import SEARCHES
 from agent.models.contract import Budget
+from agent.models.kelm.tuning import MAIN
 from agent.records import Array, Readings
 from agent.reports.backtest.findings import BacktestFindings, Outcome
 from agent.signals.bin_history import BinHistory
 from agent.signals.columns import select_columns
+from agent.signals.tag_stats import SHORT_GAP
 from agent.signals.time_shift import better_shift
 from agent.signals.validation.sensor_fault import SensorFault
 
@@ -104,7 +108,10 @@ def _collect_findings(
         if fault.is_repaired and fault.start < fault.end:
             for column in fault.columns:
                 suspect_bins[estimator.validator.sensors[column]] += len(bins.times[fault.rows(bins.times)])
+    missing_bins = np.isnan(bins.values)[~stopped].sum(axis=0)
+    before_gaps = np.flatnonzero(np.diff(bins.times) > (SHORT_GAP + 1) * plant.bin)
     left_out = {
+        "missing (whole bins)": _counts_by_tag(bins.tags, missing_bins),
         "spikes": _counts_by_tag(engine.binner.tags, engine.binner.left_out["spike"]),
         "outside the tag's range": _counts_by_tag(engine.binner.tags, engine.binner.left_out["out_of_range"]),
         "suspect, and reconstructed (whole bins)": dict(suspect_bins),
@@ -121,14 +128,28 @@ def _collect_findings(
         zone=plant.zone,
         tags=target.inputs,
         relevance=tuned.relevance if tuned else None,
+        unsupported_tags=_unsupported_tags(estimator.learner),
         bin=plant.bin,
         lead=target.lead,
         notes=record.all_notes,
         left_out={cause: counts for cause, counts in left_out.items() if counts},
+        bins=int((~stopped).sum()),
+        gaps=[(float(bins.times[row]), float(bins.times[row + 1] - plant.bin)) for row in before_gaps],
         stops=[(float(bins.times[start] - plant.bin), float(bins.times[end - 1])) for start, end in edges],
         stops_inferred=not target.running,
         shift=better_shift(bins, learned, plant.bin, target.lead),
     )
+
+
+def _unsupported_tags(learner: Learner) -> set[str]:
+    """Return the inputs that the learned results do not show to matter."""
+    inputs = learner.recipes.inputs
+    tuning = learner.recipes.tuning
+    if tuning is None:
+        return set(inputs)
+    examples = learner.examples(learner.ledger.learned()[-MAX_TESTED_RESULTS:])
+    supported = supported_tags(tuning.models()[MAIN], examples, tuning.relevance.sum(axis=0))
+    return set(inputs) - {inputs[column] for column in supported}
 
 
 def _counts_by_tag(tags: tuple[str, ...], counts: Array) -> dict[str, int]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agent.config.alarms import AlarmCode, AlarmSettings
 from agent.engine.target_view import TargetView
-from agent.records import Alarm, Estimate, LabResult, Reason
+from agent.records import Alarm, Reason
 from agent.text import join_names, pluralise
 
 DISK = "disk"
@@ -134,8 +134,8 @@ class Annunciator:
             yield _Condition("likely_out_of_spec", name, text, chance >= level, lasting)
         if result is None:
             return
-        outside = _is_outside(result, estimate)
-        text = f"The last lab result of {name}, {result.qualifier}{result.value:g}, is out of specification."
+        outside = result.side_of(estimate.spec) != 0
+        text = f"The last lab result of {name}, {result.value_text}, is out of specification."
         yield _Condition("lab_out_of_spec", name, text, outside, outside, at_once=True)
         for overdue in (reason for reason in estimate.reasons if reason.code == "lab_overdue"):
             text = f"A lab result of {name} is overdue. {overdue.text}"
@@ -170,14 +170,3 @@ def _of_problems(problems: Iterable[Reason]) -> Iterator[_Condition]:
             yield _Condition("data_lost", code, text, at_once=True)
         elif code != "output_down":  # each output has an alarm under its own name
             yield _Condition("gateway_fault", code, text)
-
-
-def _is_outside(result: LabResult, estimate: Estimate) -> bool:
-    """Tell whether a result is known to be out of specification.
-
-    `<2` is not known to be above 1.5, but `<0.5` is below 0.5.
-    """
-    low, high = estimate.spec
-    below = low is not None and {"": result.value < low, "<": result.value <= low, ">": False}[result.qualifier]
-    above = high is not None and {"": result.value > high, ">": result.value >= high, "<": False}[result.qualifier]
-    return below or above

@@ -4,6 +4,7 @@ import numpy as np
 
 from agent.records import Estimate, LabResult
 from agent.reports.backtest.findings import BacktestFindings, Outcome
+from agent.reports.formatting import limits
 
 START = 1_767_225_600.0  # 2026-01-01 00:00 UTC
 
@@ -11,11 +12,12 @@ START = 1_767_225_600.0  # 2026-01-01 00:00 UTC
 def findings(lab, estimates, held=(), target="free_lime", **fields):
     """Make findings with one lab result an hour. `held` gives the indexes of those that are held for review."""
     outcomes = []
+    spec = limits(fields.get("spec"))
     for index, (value, estimated) in enumerate(zip(map(float, lab), map(float, estimates), strict=True)):
         time = START + 3600 * index
         models = {"cos_mkelm": estimated, "linear": estimated + 0.1, "last_lab": float(lab[index - 1])}
         estimate = (
-            Estimate(target, time, estimated, estimated - 0.1, estimated + 0.1, "good", models=models)
+            Estimate(target, time, estimated, estimated - 0.1, estimated + 0.1, "good", models=models, spec=spec)
             if index
             else None
         )

@@ -90,7 +90,7 @@ def test_what_was_left_out_is_listed_and_not_scored():
     report = render(replace(found, outcomes=[*found.outcomes[:290], *stopped], stops=[(START, START + 7200)]))
     assert "<h2>Yes" in report
     assert re.search(r'<td>Stopped.</td><td class="number">10<', report)
-    assert "feed (1,234)" in report
+    assert '<td>feed</td><td class="number">1,234<' in report
     assert "1 stop, 2 h in all" in report
 
 

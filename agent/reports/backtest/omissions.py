@@ -1,21 +1,25 @@
 """This module builds the part of the backtest's report that says what was left out, and why."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from agent.clock import format_duration, format_local
 from agent.reports.backtest.findings import BacktestFindings, Outcome
 from agent.reports.documents import Cell, ReportSection, ReportTable
+from agent.reports.formatting import DASH
 from agent.text import pluralise
 
-_MAX_TAGS = 5
 _MAX_HELD = 20
-_MAX_NOTES = 50
 
 
 def omissions(findings: BacktestFindings) -> Iterator[ReportSection]:
-    """Yield the sections on stops and unused data, on results held for review, and on how the files were read."""
-    yield ReportSection("What was left out, and why", list(_describe_left_out(findings)) or ["Nothing was left out."])
+    """Yield one section with every gap and omission, whether of the replay or of the files, and one of held results."""
+    parts = [*_describe_gaps(findings), *_describe_left_out(findings), *_readings_table(findings)]
+    if not parts:
+        parts = ["The readings of the inputs have no gaps, and the replay set nothing aside."]
+    if findings.notes:
+        parts.append(ReportTable(["in reading the files"], [[note] for note in findings.notes]))
+    yield ReportSection("What was left out, and why", parts)
     held = [outcome for outcome in findings.outcomes if outcome.use == "held"]
     if held:
         rows = [_held_row(findings, outcome) for outcome in held[:_MAX_HELD]]
@@ -23,13 +27,21 @@ def omissions(findings: BacktestFindings) -> Iterator[ReportSection]:
         if len(held) > _MAX_HELD:
             note += f" These are the first {_MAX_HELD} of {len(held):,}."
         yield ReportSection("Lab results held for review", [ReportTable(["sampled", "lab", "estimate"], rows)], note)
-    if findings.notes:
-        rest = len(findings.notes) - _MAX_NOTES
-        note = f"And {pluralise(rest, 'more note')}: `plantgate inspect` shows each file's." if rest > 0 else ""
-        yield ReportSection("How the files were read", findings.notes[:_MAX_NOTES], note)
+
+
+def _describe_gaps(findings: BacktestFindings) -> Iterator[str]:
+    if not findings.gaps:
+        return
+    total = format_duration(sum(end - start for start, end in findings.gaps))
+    start, end = max(findings.gaps, key=lambda gap: gap[1] - gap[0])
+    yield (
+        f"The readings have {pluralise(len(findings.gaps), 'gap')} with no row at all, {total} in all. "
+        f"The longest is {format_duration(end - start)}, from {format_local(start, findings.zone)}."
+    )
 
 
 def _describe_left_out(findings: BacktestFindings) -> Iterator[str | ReportTable]:
+    """Describe the stops, and the lab results that were not learned."""
     if findings.stops:
         stopped = format_duration(sum(end - start for start, end in findings.stops))
         stops = f"{pluralise(len(findings.stops), 'stop')}, {stopped} in all"
@@ -49,23 +61,28 @@ def _describe_left_out(findings: BacktestFindings) -> Iterator[str | ReportTable
         yield ReportTable(
             ["lab results neither learned nor scored", "count"], [[sentences[code], count] for code, count in counts]
         )
-    readings = {cause: tags for cause, tags in findings.left_out.items() if any(tags.values())}
-    if readings:
-        rows: list[list[Cell]] = [[cause, _top_tags(tags), int(sum(tags.values()))] for cause, tags in readings.items()]
-        yield ReportTable(["readings", "tags", "count"], rows, text_columns=2)
+    if held := sum(outcome.use == "held" for outcome in findings.outcomes):
+        yield f"Held for review, and so not learned: {pluralise(held, 'lab result')}."
+
+
+def _readings_table(findings: BacktestFindings) -> Iterator[str | ReportTable]:
+    """Tabulate every tag that lost any readings, those that lost most first, with a column for each cause."""
+    causes = {cause: counts for cause, counts in findings.left_out.items() if any(counts.values())}
+    totals: Counter[str] = Counter()
+    for counts in causes.values():
+        totals.update(counts)
+    rows: list[list[Cell]] = [
+        [tag, *(counts.get(tag) or DASH for counts in causes.values())] for tag, total in totals.most_common() if total
+    ]
+    if rows:
+        yield f"These tags lost readings. The record has {pluralise(findings.bins, 'bin')} outside stops and gaps."
+        yield ReportTable(["tag", *causes], rows)
 
 
 def _held_row(findings: BacktestFindings, outcome: Outcome) -> list[Cell]:
     estimate = outcome.estimate.value if outcome.estimate else None
-    return [format_local(outcome.result.sampled_at, findings.zone), f"{outcome.result.value:g}", estimate]
+    return [format_local(outcome.result.sampled_at, findings.zone), outcome.result.value_text, estimate]
 
 
 def _reason_code(outcome: Outcome) -> str:
     return outcome.reason.code if outcome.reason else outcome.use
-
-
-def _top_tags(counts: Mapping[str, int]) -> str:
-    """List the tags with the highest counts."""
-    ranked = [(tag, count) for tag, count in Counter(counts).most_common() if count > 0]
-    rest = f" and {len(ranked) - _MAX_TAGS:,} more" if len(ranked) > _MAX_TAGS else ""
-    return ", ".join(f"{tag} ({count:,})" for tag, count in ranked[:_MAX_TAGS]) + rest

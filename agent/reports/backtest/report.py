@@ -11,14 +11,15 @@ from agent.reports import charts
 from agent.reports.accuracy import error_metrics
 from agent.reports.backtest.findings import BacktestFindings
 from agent.reports.backtest.omissions import omissions
-from agent.reports.backtest.scoring import EvaluationSet, select_scored
+from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, EvaluationSet, select_scored
+from agent.reports.backtest.specification import specification_sections
 from agent.reports.backtest.verdict import verdict
 from agent.reports.documents import Cell, ReportSection, ReportTable, render_document
-from agent.reports.formatting import limits, model_name, number, percent, specification
+from agent.reports.formatting import DASH, model_name, number, percent
 from agent.text import pluralise
 
 _CLOSE_UP_RESULTS = 100
-_MIN_RESULTS_FOR_DECILES = 50
+_MIN_RESULTS_FOR_DECILES = 10 * MIN_SCORED_RESULTS
 _MAX_TAGS = 20
 _MIN_RELEVANCE = 0.01  # of the greatest relevance; the map ends a little after the last delay that has this much
 _PUBLISHED = "published estimate"
@@ -34,13 +35,15 @@ def render(findings: BacktestFindings) -> str:
         first, last = (format_local(findings.outcomes[end].result.sampled_at, findings.zone) for end in (0, -1))
         subtitle += f" from {first} to {last} ({findings.zone}), and {pluralise(len(findings.tags), 'tag')}"
         sections += _trend_sections(findings)
-    if len(results):
+    if results.is_enough:
         sections += [
+            *specification_sections(findings, results),
             *_agreement_sections(findings, results),
             _error_section(results),
-            *_coverage_sections(findings, results),
+            _coverage_section(results),
+            *_relevance_sections(findings),
         ]
-    sections += [*_relevance_sections(findings), *omissions(findings)]
+    sections += omissions(findings)
     return render_document(
         f"{findings.target}: will this work on my plant?", sections, f"A plantgate backtest on {subtitle}."
     )
@@ -49,27 +52,23 @@ def render(findings: BacktestFindings) -> str:
 def _trend_sections(findings: BacktestFindings) -> Iterator[ReportSection]:
     """Chart the estimates and the lab results over time, with a close-up of the end if there are many."""
     outcomes = [outcome for outcome in findings.outcomes if outcome.use != "withdrawn"]
-    times, lab = np.array([(outcome.result.sampled_at, outcome.result.value) for outcome in outcomes]).reshape(-1, 2).T
-    held = np.array([outcome.use == "held" for outcome in outcomes], bool)
-    estimates = [outcome.estimate for outcome in outcomes]
-    figures = [
-        (estimate.value, estimate.lower, estimate.upper) if estimate and estimate.status != "bad" else (None,) * 3
-        for estimate in estimates
+    times = np.array([outcome.result.sampled_at for outcome in outcomes])
+    values, lower, upper = np.array([outcome.usable_estimate for outcome in outcomes], float).reshape(-1, 3).T
+    specs = np.array([findings.spec_of(outcome) for outcome in outcomes], float).reshape(-1, 2)
+    points = [
+        charts.ChartResult(outcome.result, findings.spec_of(outcome), outcome.use == "held") for outcome in outcomes
     ]
-    values, lower, upper = np.array(figures, float).reshape(-1, 3).T
 
     def chart(part: slice) -> charts.Chart:
         part_times = times[part]
-        is_held = held[part]
         return charts.trend(
             part_times,
             values[part],
             zone=findings.zone,
             units=findings.units,
             interval=(lower[part], upper[part]),
-            lab=(part_times[~is_held], lab[part][~is_held]),
-            held=(part_times[is_held], lab[part][is_held]),
-            spec=findings.spec,
+            results=points[part],
+            specs=specs[part],
             stops=[
                 stop
                 for stop in findings.stops
@@ -94,7 +93,13 @@ def _agreement_sections(findings: BacktestFindings, results: EvaluationSet) -> I
     """Chart the estimates against the lab, and the residuals of each model."""
     units = f" ({findings.units})" if findings.units else ""
     not_held = ~results.held
-    scatter = charts.scatter(results.lab[not_held], results.estimates[not_held], f"lab{units}", f"estimate{units}")
+    scatter = charts.scatter(
+        results.lab[not_held],
+        results.estimates[not_held],
+        f"lab{units}",
+        f"estimate{units}",
+        qualifiers=results.qualifiers[not_held],
+    )
     note = "A perfect estimate lies on the diagonal." + (" Held results are not drawn." if results.held.any() else "")
     yield ReportSection("Estimate against lab", [scatter], note, "half")
     residuals = {name: estimates - results.lab for name, estimates in _estimates_by_model(results).items()}
@@ -131,7 +136,7 @@ def _error_section(results: EvaluationSet) -> ReportSection:
     return ReportSection("Each model's error", [ReportTable(header, rows)], note)
 
 
-def _coverage_sections(findings: BacktestFindings, results: EvaluationSet) -> Iterator[ReportSection]:
+def _coverage_section(results: EvaluationSet) -> ReportSection:
     """Tabulate how often the interval covered the lab, by status and at the extremes."""
     inside = (results.lower <= results.lab) & (results.lab <= results.upper)
     groups = {"all": np.ones(len(results), bool)} | {
@@ -147,53 +152,38 @@ def _coverage_sections(findings: BacktestFindings, results: EvaluationSet) -> It
             name,
             int(part.sum()),
             error_metrics(results.lab[part], results.estimates[part]).rmse,
-            percent(inside[part].mean()),
+            percent(inside[part].mean()) if part.sum() >= MIN_SCORED_RESULTS else DASH,
         ]
         for name, part in groups.items()
         if part.any()
     ]
-    low, high = limits(findings.spec)
-    specified = (low, high) != (None, None)
-    note = "Coverage is how often the lab fell inside the 90% interval."
+    note = f"Coverage is how often the lab fell inside the 90% interval. It needs {MIN_SCORED_RESULTS} results."
     if len(results) < _MIN_RESULTS_FOR_DECILES:
         note += f" The extremes are shown from {_MIN_RESULTS_FOR_DECILES} results."
     table = ReportTable(["estimates", "results", "RMSE", "coverage"], rows)
-    yield ReportSection(
-        "Coverage, by the estimate's status and at the extremes", [table], note, "half" if specified else "wide"
-    )
-    if specified:
-        yield _confusion_matrix(findings, results)
-
-
-def _confusion_matrix(findings: BacktestFindings, results: EvaluationSet) -> ReportSection:
-    """Count how often the estimate and the lab agreed on whether the product was in specification."""
-    low, high = limits(findings.spec)
-    floor = -np.inf if low is None else low
-    ceiling = np.inf if high is None else high
-    lab_outside = (results.lab < floor) | (results.lab > ceiling)
-    estimate_outside = (results.estimates < floor) | (results.estimates > ceiling)
-    rows: list[list[Cell]] = [
-        [name, int((part & estimate_outside).sum()), int((part & ~estimate_outside).sum())]
-        for name, part in (("outside", lab_outside), ("inside", ~lab_outside))
-    ]
-    table = ReportTable(["the lab was", "estimate outside", "estimate inside"], rows)
-    return ReportSection(f"Against the specification, {specification(findings.spec)}", [table], kind="half")
+    return ReportSection("Coverage, by the estimate's status and at the extremes", [table], note)
 
 
 def _relevance_sections(findings: BacktestFindings) -> Iterator[ReportSection]:
-    """Chart the kernel model's relevance of each tag at each delay, as a heat map."""
+    """Chart the kernel model's relevance at each delay as a heat map, for the tags that the results show to matter."""
     if findings.relevance is None or not findings.relevance.any():
         return
+    heading = "Which tags matter, and at what delay"
     by_delay = findings.relevance[::-1].T
     shares = by_delay.sum(axis=1) / by_delay.sum()
-    shown = np.argsort(-shares, kind="stable")[:_MAX_TAGS]
+    ranked = np.argsort(-shares, kind="stable")
+    shown = [tag for tag in ranked if findings.tags[tag] not in findings.unsupported_tags][:_MAX_TAGS]
+    if not shown:
+        yield ReportSection(heading, ["These lab results do not show any tag to matter, so none is ranked."])
+        return
+    by_delay = by_delay[shown]
     steps = 1 + np.flatnonzero(by_delay.max(axis=0) >= _MIN_RELEVANCE * by_delay.max())[-1]
     by_delay = by_delay[:, : int(1.25 * steps) + 4]
     reach = findings.lead + by_delay.shape[1] * findings.bin
     unit, size = ("hours", 3600) if reach > 6 * 3600 else ("minutes", 60)
     names = [f"{findings.tags[tag]} · {percent(shares[tag])}" for tag in shown]
-    chart = charts.heat_map(by_delay[shown], names, findings.lead / size, reach / size, f"{unit} before the sample")
+    chart = charts.heat_map(by_delay, names, findings.lead / size, reach / size, f"{unit} before the sample")
     note = "Beside each tag is its share of the relevance. It shows what the model leans on, not what causes what."
-    if len(shares) > len(shown):
-        note += f" The other {len(shares) - len(shown):,} tags together have {percent(1 - shares[shown].sum())}."
-    yield ReportSection("Which tags matter, and at what delay", [chart], note)
+    if others := len(shares) - len(shown):
+        note += f" Not ranked, for want of clear evidence in these results: {pluralise(others, 'other tag')}."
+    yield ReportSection(heading, [chart], note)

@@ -9,6 +9,7 @@ from agent.reports.backtest.findings import BacktestFindings
 
 WARM_UP = 20  # results, at least: before that many are scored no estimate is `good`
 MAX_WARM_UP = 200
+MIN_SCORED_RESULTS = 20  # with fewer, a report gives no verdict and no coverage
 _WARM_UP_SHARE = 0.2
 
 
@@ -27,10 +28,16 @@ class EvaluationSet:
     upper: Array
     statuses: Array
     held: Array
+    qualifiers: Array  # "<" or ">" where a result is only a limit
     models: dict[str, Array]  # NaN where a model gave no estimate
 
     def __len__(self) -> int:
         return len(self.lab)
+
+    @property
+    def is_enough(self) -> bool:
+        """Tell whether there are enough results, after a warm-up, to support any figure."""
+        return self.warm_up > 0 and len(self) >= MIN_SCORED_RESULTS
 
 
 def select_scored(findings: BacktestFindings) -> EvaluationSet:
@@ -58,5 +65,6 @@ def select_scored(findings: BacktestFindings) -> EvaluationSet:
         upper=np.array([estimate.upper for estimate in estimates], float),
         statuses=np.array([estimate.status for estimate in estimates], str),
         held=np.array([outcome.use == "held" for outcome in outcomes], bool),
+        qualifiers=np.array([outcome.result.qualifier for outcome in outcomes], str),
         models={name: np.array([estimate.models.get(name) for estimate in estimates], float) for name in names},
     )

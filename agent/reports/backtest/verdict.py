@@ -10,11 +10,12 @@ from agent.models.kelm.tuning import LAB_TREND
 from agent.records import Array
 from agent.reports.accuracy import error_metrics
 from agent.reports.backtest.findings import BacktestFindings
-from agent.reports.backtest.scoring import WARM_UP, EvaluationSet, select_scored
+from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, WARM_UP, EvaluationSet, select_scored
+from agent.reports.backtest.specification import backtest_excursions
+from agent.reports.excursions.excursion_section import excursion_sentence
 from agent.reports.formatting import number, percent
 from agent.text import pluralise
 
-MIN_SCORED_RESULTS = 20
 _MAX_ERROR_RATIO = 0.9  # the estimates' RMSE must be at most this share of the last lab result's
 _MIN_R2 = 0.1
 _MAX_LAB_TREND_RATIO = 0.95  # the same, for the model that reads no tags
@@ -121,6 +122,8 @@ def _evidence(findings: BacktestFindings, results: EvaluationSet) -> Iterator[st
     )
     inside = float(np.mean((results.lower <= results.lab) & (results.lab <= results.upper)))
     yield f"The lab fell inside the 90% interval {percent(inside)} of the time."
+    if excursions := backtest_excursions(findings, results):
+        yield excursion_sentence(excursions)
     yield (
         f"This rests on {pluralise(len(results), 'lab result')}, after a warm-up of {results.warm_up}."
         " Each estimate was made before its result was known."

@@ -26,6 +26,7 @@ class Axis:
     high: float
     ticks: tuple[tuple[float, str], ...] = ()
     label: str = ""
+    names_rows: bool = False  # its ticks name rows of equal height, from the top down
 
     def share(self, values: ArrayLike) -> Array:
         """Return where the values lie, from 0 at `low` to 1 at `high`."""

@@ -41,6 +41,25 @@ def dots(kind: str, x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike) -> str:
     return _path(f"dots {kind}", "".join(f"M{left} {top}h.01" for left, top in spots.tolist()))
 
 
+def triangles(kind: str, x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike, degrees: int) -> str:
+    """Draw a hollow triangle at each point, turned clockwise from pointing up. They go in a chart's `symbols`."""
+    spots = np.column_stack([x_position(x, xs), y_position(y, ys)])
+    spots = np.unique(spots[np.isfinite(spots).all(axis=1)] // 2 * 2, axis=0) / SIDE
+    shape = f'<path class="triangle {kind}" d="M-4.5 0h9L0-8z" transform="rotate({degrees})"/>'
+    return "".join(f'<svg x="{left:.1%}" y="{top:.1%}" overflow="visible">{shape}</svg>' for left, top in spots)
+
+
+def steps(kind: str, x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike) -> str:
+    """Draw each value level until the next x, and the first and last out to the chart's edges. NaN is not drawn."""
+    heights = np.nan_to_num(y_position(y, ys), nan=np.inf)
+    if not len(heights):
+        return ""
+    firsts = np.flatnonzero(np.append(True, heights[1:] != heights[:-1]))
+    edges = [0, *x_position(x, xs)[firsts[1:]].tolist(), SIDE]
+    levels = zip(edges, edges[1:], heights[firsts].tolist(), strict=False)
+    return _path(f"line {kind}", "".join(f"M{start:g} {top:g}H{end:g}" for start, end, top in levels if top < np.inf))
+
+
 def shading(kind: str, x: Axis, spans: ArrayLike) -> str:
     """Shade the chart's whole height over each span of x. `spans` is (n, 2)."""
     edges = np.unique(x_position(x, spans).reshape(-1, 2), axis=0).astype(int).tolist()

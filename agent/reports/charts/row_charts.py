@@ -68,4 +68,5 @@ def heat_map(cells: ArrayLike, rows: Sequence[str], start: float, end: float, la
 
 def _row_axis(names: Sequence[str]) -> Axis:
     """Return a vertical axis with one named row for each name, from the top down."""
-    return Axis(0, len(names) or 1, tuple((len(names) - 0.5 - index, name) for index, name in enumerate(names)))
+    ticks = tuple((len(names) - 0.5 - index, name) for index, name in enumerate(names))
+    return Axis(0, len(names) or 1, ticks, names_rows=True)

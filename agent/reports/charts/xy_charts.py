@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from agent.reports.charts import marks
 from agent.reports.charts.axes import Axis, time_axis, value_axis
 from agent.reports.charts.chart import Chart
+from agent.reports.charts.lab_marks import ChartResult, dot_layers, limit_symbols, pinned
 from agent.reports.formatting import limits, number
 from agent.text import pluralise
 
@@ -85,12 +86,23 @@ def front(
     return Chart(x, y, "".join(elements) + marks.dots("s0", x, y, sizes, heights), legend, height)
 
 
-def scatter(xs: ArrayLike, ys: ArrayLike, x_label: str, y_label: str, *, height: int = 280) -> Chart:
-    """Draw two measures of one thing on the same scale, with the diagonal where they agree."""
+def scatter(
+    xs: ArrayLike, ys: ArrayLike, x_label: str, y_label: str, *, qualifiers: ArrayLike = "", height: int = 280
+) -> Chart:
+    """Draw two measures of one thing on the same scale, with the diagonal where they agree.
+
+    An x whose qualifier is "<" or ">" is only a limit, and is drawn as a triangle that points to the true value.
+    """
     x = value_axis(x_label, xs, ys)
     y = value_axis(y_label, xs, ys)
+    xs, ys, qualifiers = np.broadcast_arrays(xs, ys, qualifiers)
+    symbols = "".join(
+        marks.triangles("s0", x, y, xs[qualifiers == qualifier], ys[qualifiers == qualifier], degrees)
+        for qualifier, degrees in (("<", 270), (">", 90))
+    )
+    dots = marks.dots("s0", x, y, xs[qualifiers == ""], ys[qualifiers == ""])
     diagonal = marks.line("limit", x, y, (x.low, x.high), (y.low, y.high))
-    return Chart(x, y, marks.dots("s0", x, y, xs, ys) + diagonal, height=height)
+    return Chart(x, y, dots + diagonal, [("s0", "◁▷", "only a limit")] if symbols else [], height, symbols)
 
 
 def trend(
@@ -103,6 +115,8 @@ def trend(
     lab: tuple[ArrayLike, ArrayLike] = ((), ()),
     held: tuple[ArrayLike, ArrayLike] = ((), ()),
     spec: tuple[float | None, float | None] | None = None,
+    results: Sequence[ChartResult] = (),
+    specs: ArrayLike | None = None,
     stops: Sequence[tuple[float, float]] = (),
     bad: Sequence[tuple[float, float]] = (),
     span: tuple[float, float] | None = None,
@@ -112,26 +126,32 @@ def trend(
     """Draw estimates over time, with their interval, the lab results and the specification.
 
     The line breaks at NaN and at steps longer than `gap`. `lab` and `held` are each a pair of times and values.
-    `stops` and `bad` are spans of time to shade.
+    `results` are drawn each as what it is: held, out of specification or only a limit. `specs`, (times, 2), stands
+    in for `spec` where the limits change with the grade. `stops` and `bad` are spans of time to shade.
     """
-    moments = np.concatenate([np.asarray(curve, float) for curve in (times, lab[0], held[0])])
+    sampled = [point.result.sampled_at for point in results]
+    moments = np.concatenate([np.asarray(curve, float) for curve in (times, lab[0], held[0], sampled)])
     x = time_axis(*span, zone) if span else _time_axis_over(moments, zone)
-    bounds = [limit for limit in limits(spec) if limit is not None]
+    bounds = np.array([limits(spec)] if specs is None else specs, float).reshape(-1, 2)
+    bound_times = [x.low] if specs is None else times
+    not_held = [point.result.value for point in results if not point.held]
     # A held result may be a typo a hundred times too large: it is pinned to the edge, not allowed to flatten the rest.
-    y = value_axis(units, values, lab[1], bounds, _typical_interval_ends(*interval) if interval else ())
-    inset = (y.high - y.low) / 40
-    pinned = np.clip(np.asarray(held[1], float), y.low + inset, y.high - inset)
+    y = value_axis(units, values, lab[1], not_held, bounds, _typical_interval_ends(*interval) if interval else ())
     layers = [
         ("stop", "■", "stopped", marks.shading("stop", x, stops)),
         ("unsound", "■", "bad", marks.shading("unsound", x, bad)),
         ("band", "■", "90% interval", marks.band(x, y, times, *interval, gap) if interval else ""),
-        ("limit", "╌", "spec", "".join(marks.line("limit", x, y, (x.low, x.high), (limit, limit)) for limit in bounds)),
+        ("limit", "╌", "spec", "".join(marks.steps("limit", x, y, bound_times, limit) for limit in bounds.T)),
         ("s0", "━", "estimate", marks.line("s0", x, y, times, values, gap)),
         ("lab", "●", "lab", marks.dots("lab", x, y, *lab)),
-        ("held", "■", "held", marks.dots("held", x, y, held[0], pinned)),
+        ("held", "■", "held", marks.dots("held", x, y, held[0], pinned(held[1], y))),
+        *dot_layers(results, x, y),
     ]
+    symbols = limit_symbols(results, x, y)
     legend = [(kind, sign, text) for kind, sign, text, elements in reversed(layers) if elements]
-    return Chart(x, y, "".join(elements for *_, elements in layers), legend, height)
+    if symbols:
+        legend.insert(0, ("lab", "▽△", "only a limit"))
+    return Chart(x, y, "".join(elements for *_, elements in layers), legend, height, symbols)
 
 
 def _time_axis_over(moments: ArrayLike, zone: tzinfo) -> Axis:

@@ -15,6 +15,7 @@ from agent.text import join_names
 
 MAX_QUOTED_LENGTH = 60  # characters of a cell that a message shows
 _MAX_QUOTED_NAMES = 12
+_MAX_NAME_LENGTH = 256  # characters; names often differ only at their ends, so any real one is quoted whole
 _CELLS_TESTED = 40
 
 
@@ -128,4 +129,4 @@ def quote_cell(text: str) -> str:
 def quote_names(items: Iterable[Column | str]) -> str:
     """List the first few names or columns in quotes, for a message."""
     names = (item if isinstance(item, str) else item.label for item in items)
-    return join_names([quote_cell(name) for name in names], most=_MAX_QUOTED_NAMES)
+    return join_names([f'"{name[:_MAX_NAME_LENGTH]}"' for name in names], most=_MAX_QUOTED_NAMES)

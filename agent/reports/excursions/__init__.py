@@ -1,0 +1,1 @@
+"""This package compares the estimate's warnings with the lab's excursions, for every report that shows them."""
