@@ -68,9 +68,9 @@ class DoubtAssessor:
                 shortfall += weight * abs(float(free - clipped))
         return [reason("beyond_results")] if shortfall > deviation else []
 
-    def failed_models(self) -> list[Reason]:
-        failed = list(self.learner.failed_models)
-        return [reason("model_failed", join_names(failed))] if failed else []
+    def failed_models(self, errors: Mapping[str, str]) -> list[Reason]:
+        """Name the models that have these errors."""
+        return [reason("model_failed", join_names(list(errors)))] if errors else []
 
     def harmless_codes(self, observation: Observation, costs: Array, spread: float) -> set[str]:
         """Return the codes of the reasons that could not move the estimate by much more than its own error."""

@@ -9,12 +9,14 @@ from msgspec import structs
 from agent.config import Config
 from agent.engine.doubts import DoubtAssessor
 from agent.engine.ensemble.learner import Learner
+from agent.engine.ensemble.sister_member import SisterMember
 from agent.engine.inputs import suspicion
 from agent.engine.inputs.validator import InputValidator
 from agent.engine.inputs.window_builder import Observation, WindowBuilder
 from agent.engine.job_planner import JobPlanner
 from agent.engine.jobs import Candidate, Recipes
 from agent.engine.reasons import reason, status_of
+from agent.engine.target_view import OWN_BLEND, SISTER
 from agent.models.contract import Inputs, Prediction
 from agent.records import Array, Estimate, LabResult, Pairing, Window
 from agent.signals.bin_history import BinHistory
@@ -36,9 +38,15 @@ class Estimator:
         self.validator = self.new_validator()
         no_recipes = Recipes(target.inputs, self._width, target.window, float(target.lead), target.preset)
         self.learner = Learner(no_recipes, target.range)
+        self.sister: SisterMember | None = None
         self.jobs = JobPlanner(name, self.learner)
         self.latest: tuple[Estimate, Observation] | None = None
         self._doubts = DoubtAssessor(target, self.learner, self.validator)
+
+    @property
+    def failed_models(self) -> dict[str, str]:
+        """The error of each model that is out of the blend. Asking fits none."""
+        return self.learner.failed_models | (self.sister.failed if self.sister else {})
 
     def new_validator(self) -> InputValidator:
         """Return a validator for this target that has seen no bins."""
@@ -106,7 +114,8 @@ class Estimator:
             *self._doubts.missing_past(observation),
             *self._doubts.extrapolation(predictions, deviation),
             *calibration.doubts(now, window.grade),
-            *self._doubts.failed_models(),
+            *(self.sister.doubts() if self.sister else ()),
+            *self._doubts.failed_models(self.failed_models),
         ]
         status, reasons = status_of(doubts, self._doubts.harmless_codes(observation, costs, model_spread))
         return Estimate(
@@ -126,11 +135,19 @@ class Estimator:
     def predict_variants(self, observation: Observation, sampled_at: float) -> dict[str, Prediction]:
         """Return each model's predictions for the window, and for what else its suspect readings could make it."""
         windows = suspicion.variants(observation.window.values, observation.suspicions)
-        return self.learner.predict(self.inputs(windows, observation.window, sampled_at))
+        inputs = self.inputs(windows, observation.window, sampled_at)
+        predictions = self.learner.predict(inputs)
+        if self.sister and (of_sister := self.sister.predict(inputs)):
+            own = {OWN_BLEND: self._own_blend(predictions, observation)} if predictions else {}
+            return predictions | own | of_sister
+        return predictions
 
     def blend(self, predictions: dict[str, Prediction], observation: Observation) -> tuple[Array, float]:
         """Return the blend's estimate for each variant of the window, and the models' spread for the first."""
-        blended = self.learner.calibration().blend.combine(predictions, self._lost_relevance(observation.lost))
+        if self.sister and SISTER in predictions:
+            blended = self.sister.combine(predictions)
+        else:
+            blended = self._own_blend(predictions, observation)
         return blended.mean, max(float(np.asarray(blended.deviation)[0]), 1e-100)
 
     def inputs(self, windows: Array, like: Window, sampled_at: float) -> Inputs:
@@ -143,6 +160,9 @@ class Estimator:
         replayed = [self._replay(pairing) for pairing in self.jobs.apply(candidate)]
         self.learner.rescore()
         return replayed
+
+    def _own_blend(self, predictions: dict[str, Prediction], observation: Observation) -> Prediction:
+        return self.learner.calibration().blend.combine(predictions, self._lost_relevance(observation.lost))
 
     def _lost_relevance(self, lost: Array) -> float:
         """Return the share of all the inputs' relevance that these have."""

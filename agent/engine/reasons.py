@@ -26,6 +26,7 @@ UNCERTAIN = {
     "often_missed": "{} lab results lay outside their intervals. A sensor may have gone wrong.",
     "lab_held": "The latest lab result, {}, is far from what was expected and is held for review.",
     "lab_overdue": "The newest sample that the lab has reported was taken {} ago, and a newer one is overdue.",
+    "sister_unproved": "The estimate leans on a sister plant, and is not proved here yet: {} results are scored.",
     "few_results": "Waiting for lab results: {} are scored.",
     "worse_than_last_lab": "Recent error is clearly worse than that of the last lab result.",
     "model_failed": "Left out of the blend after an error: {}.",

@@ -7,7 +7,7 @@ from agent.engine.estimator import Estimator
 from agent.engine.inputs.suspicion import describe_fault
 from agent.engine.lab.ledger import ScoredResults
 from agent.engine.reasons import reason
-from agent.engine.target_view import LAST_LAB, Influence, ModelScore, TargetView
+from agent.engine.target_view import LAST_LAB, SISTER, Influence, ModelScore, SisterView, TargetView
 from agent.records import Array, Reason
 
 _HELD_SHOWN = 20  # results
@@ -28,6 +28,7 @@ def summarise(estimator: Estimator) -> TargetView:
     beats_last_lab = None
     if len(covered) >= ENOUGH_SCORED and own_error is not None and last_lab_error is not None:
         beats_last_lab = own_error < last_lab_error
+    sister = estimator.sister.view() if estimator.sister else None
     newest_first = (pairing.result for pairing in reversed(ledger.pairings) if pairing.use != "withdrawn")
     return TargetView(
         name=estimator.name,
@@ -42,14 +43,15 @@ def summarise(estimator: Estimator) -> TargetView:
         last_lab_rmse=last_lab_error,
         coverage=float(covered.mean()) if len(covered) else None,
         beats_last_lab=beats_last_lab,
-        models=_model_scores(estimator, scored),
+        models=_model_scores(estimator, scored, sister),
         bundles=learner.bundles.scores(),
         influences=_influences(estimator),
         tag_faults=_tag_faults(estimator),
         front=tuple(design.front) if design else (),
         neurons=design.neurons if design else None,
         suspect_since={tag: fault.since for tag, fault in estimator.validator.announced_faults().items()},
-        failed_models=learner.failed_models,
+        failed_models=estimator.failed_models,
+        sister=sister,
     )
 
 
@@ -65,11 +67,15 @@ def _last_lab_estimates(scored: ScoredResults) -> Array:
     return scored.models.get(LAST_LAB, np.full(len(scored), np.nan))
 
 
-def _model_scores(estimator: Estimator, scored: ScoredResults) -> tuple[ModelScore, ...]:
+def _model_scores(estimator: Estimator, scored: ScoredResults, sister: SisterView | None) -> tuple[ModelScore, ...]:
     weights = estimator.learner.calibration().blend.weights
+    past_estimates = estimator.learner.past_estimates(scored)
+    if sister:
+        weights = {name: weight * (1 - sister.share) for name, weight in weights.items()} | {SISTER: sister.share}
+        past_estimates[SISTER] = scored.models.get(SISTER, np.full(len(scored), np.nan))
     return tuple(
         ModelScore(name, rmse(past, scored.values), int(np.isfinite(past[-RECENT:]).sum()), weights.get(name, 0.0))
-        for name, past in estimator.learner.past_estimates(scored).items()
+        for name, past in past_estimates.items()
     )
 
 

@@ -7,6 +7,9 @@ from agent.records import Estimate, LabResult, Reason
 LAST_LAB = "last_lab"
 LINEAR = "linear"
 BASELINES = (LAST_LAB, LINEAR)
+SISTER = "sister"  # the model that was taken from a sister plant
+OWN_BLEND = "own_blend"  # what the estimate would be without that model
+TAKEN_OVER_AT = 300  # learned results, from which on a target no longer uses its sister
 
 
 class ModelScore(Struct, frozen=True):
@@ -25,6 +28,17 @@ class BundleScore(Struct, frozen=True):
     serving: bool
     rmse: float | None
     scored: int
+
+
+class SisterView(Struct, frozen=True):
+    """What a target took from a sister plant, and how much its estimate leans on that."""
+
+    origin: str  # the file that it was read from
+    kind: str  # "results" or "bundle"
+    results: int  # how many of the sister's lab results it rests on
+    tags: tuple[str, ...]  # the inputs that both plants have
+    share: float = 0.0  # of the estimate
+    scored: int = 0  # how many of this plant's results it has estimated
 
 
 class Influence(Struct, frozen=True):
@@ -59,3 +73,4 @@ class TargetView(Struct, frozen=True):
     neurons: int | None  # of the serving RBF network
     suspect_since: dict[str, float] = {}  # when each suspect input went wrong
     failed_models: dict[str, str] = {}  # the error that put each out of the blend
+    sister: SisterView | None = None

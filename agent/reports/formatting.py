@@ -12,6 +12,8 @@ _MODEL_NAMES = {
     "lab_trend": "lab trend",
     "rbf": "RBF network",
     "tcn": "TCN",
+    "sister": "sister plant",
+    "own_blend": "blend without the sister",
 }
 
 

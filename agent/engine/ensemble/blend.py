@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent.engine.ensemble.bundle_promotion import TCN
 from agent.engine.lab.ledger import ScoredResults
 from agent.engine.target_view import LAST_LAB
 from agent.models.contract import Model, Prediction
@@ -35,7 +36,8 @@ class Blend:
         squares = {name: (scored.models[name] - scored.values) ** 2 for name in models if name in scored.models}
         squares = {name: column for name, column in squares.items() if np.isfinite(column).sum() >= _PROBATION}
         if not squares:
-            return cls(models, {})
+            # Until any model is tried, a bundle, which was trained elsewhere, counts as much as the last lab result.
+            return cls(models, {LAST_LAB: 1.0, TCN: 1.0} if TCN in models else {})
         published = (scored.estimates - scored.values) ** 2 + _TINY
         sample_weights = _sample_weights(published)
         usual = np.average(published, weights=sample_weights)

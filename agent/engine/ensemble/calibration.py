@@ -74,7 +74,7 @@ class Calibration:
         doubts = list(self._lasting_doubts)
         if age := self.schedule.overdue_age(time):
             doubts.append(reason("lab_overdue", format_duration(age)))
-        if grade != self._last_grade:
+        if self._last_grade not in (None, grade):
             doubts.append(reason("grade_change"))
         if code := self.regimes.unsettled(time, self._learned_times):
             doubts.append(reason(code))

@@ -39,7 +39,7 @@ class Learner:
         self.events: list[Event] = []
         self.revision = 0  # counts the times that something learned turned out wrong
         self._range = target_range
-        self._known_by = np.inf  # Results that were reported later are ignored.
+        self.known_by = np.inf  # Results that were reported later are ignored.
         self._calibration: Calibration | None = None
         self._fitted_bundles: FittedModels | None = None
         self._members: FittedModels | None = None
@@ -110,7 +110,7 @@ class Learner:
     def rescore(self, known_by: float = np.inf) -> None:
         """Have the weights and the interval worked out again, as if only the results reported by then were known."""
         self._calibration = None
-        self._known_by = known_by
+        self.known_by = known_by
 
     def examples(self, rows: Array | None = None) -> Examples:
         """Return these rows of the ledger, by default the learned ones, as models take them."""
@@ -143,9 +143,9 @@ class Learner:
         if self._calibration is None:
             self._fitted_bundles = None
             if self.bundles:
-                newest = self.ledger.learned(self._known_by)[-bundle_model.MEMORY :]
+                newest = self.ledger.learned(self.known_by)[-bundle_model.MEMORY :]
                 self._fitted_bundles = self.bundles.fit(self.examples(newest))
-            scored = self.ledger.scored(self._known_by)
+            scored = self.ledger.scored(self.known_by)
             scored = replace(scored, models=scored.models | self.bundles.past_estimates(scored.times))
             regimes = Regimes.of(self.ledger, self.events)
             self._calibration = Calibration.of(self.ledger, scored, self.lineup(), regimes, self._range)
@@ -178,12 +178,12 @@ class Learner:
         return self._norms
 
     def _unfitted_members(self) -> dict[str, Model]:
-        models = unfitted_models(self.recipes, len(self.ledger.learned(self._known_by)))
+        models = unfitted_models(self.recipes, len(self.ledger.learned(self.known_by)))
         return models | {LAST_LAB: LastLabResult()}
 
     def _update_members(self, regimes: Regimes) -> FittedModels:
         """Teach the members the results that are new to them, or fit them afresh where that is needed or cheaper."""
-        rows = self.ledger.learned(self._known_by)
+        rows = self.ledger.learned(self.known_by)
         times = self.ledger.rows["time"][rows]
         new_rows = rows[~np.isin(times, self._members_times, assume_unique=True)]
         if not self._can_learn_on(regimes) or len(new_rows) > len(rows) / 4:

@@ -41,7 +41,7 @@ class Signature(Struct, frozen=True, kw_only=True):
         # A lab file's column is often just "value", so only the name of a different target is evidence of a mix-up.
         if self.target != name and self.target in config.targets:
             yield f'it was trained for "{self.target}", not "{name}". Install it for that target'
-        if _units_differ(self.target_units, target.units):
+        if units_differ(self.target_units, target.units):
             yield f'it estimates in "{self.target_units}", and "{name}" is in "{target.units}". Train it again'
         if self.lead != target.lead:
             yield (
@@ -54,7 +54,7 @@ class Signature(Struct, frozen=True, kw_only=True):
         for tag, units in zip(self.tags, self.units, strict=True):
             if tag not in served:
                 yield f'it needs the tag "{tag}". Add that to targets.{name}.inputs, or train it again with --config'
-            elif _units_differ(units, config.tags[tag].units):
+            elif units_differ(units, config.tags[tag].units):
                 yield f'it takes "{tag}" in "{units}", and the gateway has "{config.tags[tag].units}". Train it again'
 
     def _window_mismatches(self, name: str, config: Config) -> Iterator[str]:
@@ -116,6 +116,6 @@ def bins_in_step(step: float, bin: float) -> int:
     return count if abs(count * bin - step) < 1e-3 else 0
 
 
-def _units_differ(one: str, other: str) -> bool:
+def units_differ(one: str, other: str) -> bool:
     """Tell whether both units are known and differ. Case counts, as in mPa and MPa; spaces do not."""
     return bool(one and other) and one.replace(" ", "") != other.replace(" ", "")
