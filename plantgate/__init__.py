@@ -3,21 +3,27 @@
 Each name is imported on first use, so `import plantgate` is quick and needs neither pandas nor scikit-learn.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agent.errors import InputError as InputError
     from agent.errors import PlantgateError as PlantgateError
+    from plantgate.regressors.cos_mkelm_regressor import CosMkelmRegressor as CosMkelmRegressor
+    from plantgate.regressors.rbf_regressor import RbfRegressor as RbfRegressor
 
 # This gives the module that defines each public name. Type checkers read the imports above in its place.
 _MODULE_OF = {
+    "CosMkelmRegressor": "plantgate.regressors.cos_mkelm_regressor",
     "InputError": "agent.errors",
     "PlantgateError": "agent.errors",
+    "RbfRegressor": "plantgate.regressors.rbf_regressor",
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_MODULE_OF)
+    # `help` and `import *` load every name that is listed, so the regressors are listed only if they can be loaded.
+    _has_sklearn = importlib.util.find_spec("sklearn") is not None
+    __all__ = [name for name in _MODULE_OF if _has_sklearn or not name.endswith("Regressor")]
 
     def __getattr__(name):
         if name not in _MODULE_OF:
@@ -25,4 +31,4 @@ if not TYPE_CHECKING:
         return getattr(importlib.import_module(_MODULE_OF[name]), name)
 
     def __dir__():
-        return list(_MODULE_OF)
+        return __all__
