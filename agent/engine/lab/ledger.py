@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.engine.lab.censoring import value_to_learn
+from agent.engine.target_view import OWN_BLEND, SISTER
 from agent.records import Array, Pairing
 
 RESULTS_IN_LEDGER = 1000  # as many as COS-MKELM remembers
@@ -141,6 +142,10 @@ class Ledger:
     def scored(self, known_by: float = np.inf, with_held: bool = False) -> ScoredResults:
         """Return the newest learned results that have an estimate, and on request the held ones too."""
         counts = (self.rows["learned"] | (self.rows["held"] & with_held)) & (self.rows["reported"] <= known_by)
+        if SISTER in self._model_estimates:
+            # An estimate by a sister alone, before this plant's level was known, says nothing of later errors.
+            own_blend = self._model_estimates.get(OWN_BLEND, np.nan)
+            counts &= np.isnan(self._model_estimates[SISTER]) | ~np.isnan(own_blend)
         rows = np.flatnonzero(counts & ~np.isnan(self.rows["estimate"]))[-_MOST_SCORED:]
         fields = ("time", "value", "estimate", "lower", "upper", "spread")
         times, values, estimates, lower, upper, spreads = (self.rows[name] for name in fields)
