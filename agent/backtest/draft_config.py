@@ -13,12 +13,11 @@ from agent.config import Config
 from agent.config.lab import LabSettings
 from agent.config.mistakes import table_heading
 from agent.config.tags import Tag
-from agent.config.values import ConfigTable, Duration, fields_of
+from agent.config.values import ConfigTable, Duration, duration_text, fields_of
 from agent.tables.read_options import LAB_ROLES, ReadOptions
 
 _NEW_SOURCE = "control_system"
 _CHECKSUM_LENGTH = 12  # hexadecimal digits
-_UNITS = {"h": 3600, "min": 60, "s": 1}  # in seconds, the longest first
 
 _INTRODUCTION = """\
 # This is a draft config for what `plantgate backtest` tried. `plantgate check --config FILE` lists what it lacks.
@@ -128,15 +127,7 @@ def _toml_value(value: object) -> str:
     if isinstance(value, tuple):
         return "[" + ", ".join(map(_toml_value, value)) + "]"
     if isinstance(value, Duration):
-        value = _duration_text(value)
+        value = duration_text(value)
     elif isinstance(value, Path):
         value = str(value)
     return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip("\n")
-
-
-def _duration_text(seconds: float) -> str:
-    """Write a duration in the longest unit that measures it exactly."""
-    for unit, length in _UNITS.items():
-        if seconds % length == 0:
-            return f"{seconds / length:.0f}{unit}"
-    return f"{seconds:f}".rstrip("0") + "s"

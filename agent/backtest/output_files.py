@@ -14,7 +14,13 @@ from agent.tables.files.csv_writer import write_csv
 
 
 def write_results(findings: BacktestFindings, folder: Path) -> None:
-    """Write estimates.csv, with a row for each lab result and a column for each model, and report.html."""
+    """Write estimates.csv and report.html."""
+    write_csv(folder / "estimates.csv", *estimates_table(findings))
+    write_atomically(folder / "report.html", render(findings).encode())
+
+
+def estimates_table(findings: BacktestFindings) -> tuple[list[str], list[list[str | float | None]]]:
+    """Return the header and the rows of estimates.csv, with a row for each lab result and a column for each model."""
     reported_models = (name for outcome in findings.outcomes if outcome.estimate for name in outcome.estimate.models)
     models = [*(name for name in dict.fromkeys((MAIN, RBF, *reported_models)) if name not in BASELINES), *BASELINES]
     header = ["sampled_at", "lab", "estimate", "lower", "upper", "status", *models]
@@ -24,8 +30,7 @@ def write_results(findings: BacktestFindings, folder: Path) -> None:
     rows = (
         [*_csv_row(outcome, models), int(outcome.result.sampled_at in scored_times)] for outcome in findings.outcomes
     )
-    write_csv(folder / "estimates.csv", header, rows)
-    write_atomically(folder / "report.html", render(findings).encode())
+    return header, list(rows)
 
 
 def _csv_row(outcome: Outcome, models: list[str]) -> list[str | float | None]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from agent.backtest.inline_searches import InlineSearches
 from agent.backtest.plant_record import PlantRecord
 from agent.backtest.tag_evidence import MAX_TESTED_RESULTS, supported_tags
 from agent.clock import iso
@@ -17,11 +18,8 @@ from agent.config.targets import MAX_WINDOW
 from agent.engine.engine import Engine
 from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import replay_history
-from agent.engine.jobs import JobKind, run_job
 from agent.errors import InputError
 from agent.models.bundle import Bundle
-from agent.models.catalog import SEARCHES
-from agent.models.contract import Budget
 from agent.models.kelm.tuning import MAIN
 from agent.records import Array, Readings
 from agent.reports.backtest.findings import BacktestFindings, Outcome
@@ -30,9 +28,6 @@ from agent.signals.columns import select_columns
 from agent.signals.tag_stats import SHORT_GAP
 from agent.signals.time_shift import better_shift
 from agent.signals.validation.sensor_fault import SensorFault
-
-REDESIGN_GROWTH = 2.5  # the results grow by this factor between designs
-REDESIGN_AT_LEAST_EVERY = 1500  # lab results
 
 
 def fit_record_to_bundle(bundle: Bundle, record: PlantRecord, name: str) -> PlantRecord:
@@ -65,31 +60,21 @@ def replay(
     outcomes: dict[float, Outcome] = {}
     bins = [Readings(np.empty(0), engine.tags, np.empty((0, len(engine.tags)), np.float32))]
     faults: dict[int, SensorFault] = {}  # Sensor faults are collected here, as the engine drops old ones.
-    designed_at = 0  # how many results had been added at the last design
+    searches = InlineSearches(engine, name)
     for added, _ in enumerate(replay_history(engine, record.blocks(), record.results, estimated=True)):
-        if added < len(record.results):
-            due: list[JobKind] = [kind for kind, _ in engine.jobs_due()]
-            next_design = min(designed_at * REDESIGN_GROWTH, designed_at + REDESIGN_AT_LEAST_EVERY)
-            for kind in due or (["design"] if 0 < next_design <= added else []):
-                _run_slow_job(engine, kind, name, seed=added)
-                designed_at = added if kind == "design" else designed_at
         changes = engine.drain()
         for pairing in changes.pairings:
             outcomes[pairing.result.sampled_at] = Outcome(pairing.result, pairing.estimate, pairing.use, pairing.reason)
         for block in changes.bins:
             bins.append(Readings(block.times, engine.tags, select_columns(block.values, block.tags, engine.tags)))
         faults |= {id(fault): fault for fault in engine.estimators[name].validator.monitor.faults}
+        if added < len(record.results):
+            searches.run_due(len(outcomes))
         progress(added / len(record.results))
     times = np.concatenate([block.times for block in bins])
     values = np.concatenate([block.values for block in bins])
     all_bins = Readings(times, engine.tags, values)
     return _collect_findings(record, engine, [outcomes[time] for time in sorted(outcomes)], all_bins, faults.values())
-
-
-def _run_slow_job(engine: Engine, kind: JobKind, target: str, seed: int) -> None:
-    if job := engine.job(kind, target, seed):
-        for candidate in list(run_job(job, Budget(steps=SEARCHES[kind].offline_steps)))[-1:]:
-            engine.apply_candidate(candidate)
 
 
 def _collect_findings(

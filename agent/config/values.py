@@ -64,6 +64,14 @@ class ByteSize(int):
         return cls(_parse_quantity(text, _BYTES, 'a size. Write a number and a unit, such as "500MB" or "4GB"'))
 
 
+def duration_text(seconds: float) -> str:
+    """Write a duration as `Duration.parse` reads it, in the longest unit up to hours that measures it exactly."""
+    for unit in ("h", "min", "s"):
+        if seconds % _SECONDS[unit] == 0:
+            return f"{seconds / _SECONDS[unit]:.0f}{unit}"
+    return f"{seconds:f}".rstrip("0") + "s"
+
+
 def parse_time_zone(name: str) -> ZoneInfo:
     """Return the time zone with this IANA name, or raise ValueError with a hint."""
     try:

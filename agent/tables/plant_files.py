@@ -21,7 +21,7 @@ def read_plant(
     """
     if not process_paths:
         raise InputError("There is no process file. Pass --process FILE.")
-    lab = read_lab(lab_paths, options)  # type: ignore[arg-type]
+    lab = read_lab(lab_paths, options)
     process = read_process(process_paths, options, progress)
     if lab_paths and process.has_offsets and not lab.has_offsets and not options.lab_zone:
         raise _unknown_zone_error(lab_paths[0], process_paths[0], "--lab-timezone")

@@ -34,8 +34,14 @@ def tasks(files):
     return [BacktestTask(record) for record in load_records(*files, ReadOptions())]
 
 
-def replaying_children():
-    return [child for child in psutil.Process().children() if "agent.backtest.backtest_child" in child.cmdline()]
+class CallInChild:
+    """This makes a call in whichever process unpickles it."""
+
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
 
 
 def test_each_target_gets_a_folder_with_the_files_that_it_would_have_alone(files, tmp_path):
@@ -72,13 +78,12 @@ def test_folders_stay_inside_the_output_and_apart(tmp_path):
 
 
 def test_a_child_that_dies_is_reported_and_the_others_are_ended(tasks):
-    def kill_children(_fraction):
-        if len(children := replaying_children()) == 2:
-            os.kill(children[0].pid, signal.SIGKILL)
-
-    with pytest.raises(PlantgateError, match=r"ended early.*--jobs 1"):
-        run_tasks(tasks, 2, kill_children)
-    assert replaying_children() == []
+    calls = CallInChild(signal.pause), CallInChild(os._exit, 1)
+    doomed = [replace(task, record=replace(task.record, notes=call)) for task, call in zip(tasks, calls, strict=True)]
+    children_before = psutil.Process().children()
+    with pytest.raises(PlantgateError, match=r"replayed SO3 / % ended early.*--jobs 1"):
+        run_tasks(doomed, 2, lambda _: None)
+    assert psutil.Process().children() == children_before
 
 
 def test_a_failure_in_a_child_brings_its_traceback(tasks):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from agent.clock import format_duration
 from agent.errors import InputError
@@ -12,6 +11,7 @@ from agent.tables.cells.date_order import infer_date_order, unambiguous_orders
 from agent.tables.cells.number_formats import DecimalMark
 from agent.tables.files.encoding_notes import add_notes_to_errors, encoding_notes
 from agent.tables.files.sheets import Sheet, name_files, open_sheets
+from agent.tables.files.table_sources import TableSource
 from agent.tables.lab.lab_layout import LabLayout, infer_lab_layouts
 from agent.tables.lab.lab_rows import LabEntry, LabRowParser, load_rows
 from agent.tables.lab.point_column import assign_points
@@ -44,7 +44,7 @@ class LabTable:
     decimal_marks: set[DecimalMark] = field(default_factory=set)  # the marks that its numbers show beyond doubt
 
 
-def read_lab(paths: Sequence[Path], options: ReadOptions, from_lab_folder: bool = False) -> LabTable:
+def read_lab(paths: Sequence[TableSource], options: ReadOptions, from_lab_folder: bool = False) -> LabTable:
     """Read lab files. For a file `from_lab_folder`, the notes speak of the config and not of command-line options."""
     if options.lab_delay is not None and options.lab_delay <= 0:
         raise InputError("--lab-delay must be above zero: no result is known when its sample is taken.")
