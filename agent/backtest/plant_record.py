@@ -15,6 +15,7 @@ from agent.errors import InputError
 from agent.records import Event, LabResult, Readings
 from agent.service.composites import with_composite_span
 from agent.service.name_matching import match_lab_names, with_config_defaults
+from agent.store.sisters import StoredSister
 from agent.tables.files.table_sources import Tables, table_sources
 from agent.tables.read_options import ReadOptions
 from agent.text import join_names
@@ -52,6 +53,7 @@ class PlantRecord:
     given_config: Config = field(default_factory=Config)  # the user's own, with its sources and addresses
     read_options: ReadOptions = field(default_factory=ReadOptions)
     lab_units: str = ""  # the target's, if its lab file states them
+    sister: StoredSister | None = None  # what the target starts from
 
     @property
     def all_notes(self) -> list[str]:

@@ -23,6 +23,7 @@ from agent.models.bundle import Bundle
 from agent.models.kelm.tuning import MAIN
 from agent.records import Array, Readings
 from agent.reports.backtest.findings import BacktestFindings, Outcome
+from agent.service.sister.sister_loading import give_sister
 from agent.signals.bin_history import BinHistory
 from agent.signals.columns import select_columns
 from agent.signals.tag_stats import SHORT_GAP
@@ -55,6 +56,8 @@ def replay(
     name = record.target
     engine.add_lab_inputs(record.lab_tag_results)
     engine.set_bundles(name, bundle)
+    if record.sister:
+        give_sister(engine, record.config, name, record.sister)
     for event in record.events:
         engine.add_event(event)
     outcomes: dict[float, Outcome] = {}

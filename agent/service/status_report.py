@@ -97,7 +97,7 @@ def _unknown_target(config: Config, name: str, running: bool) -> TargetState:
 
 def _with_track_record(state: TargetState, view: TargetView, recent: tuple[float | None, ...]) -> TargetState:
     """Add what the target has learned and how it has scored, which holds even while the daemon is stopped."""
-    copied_fields = "learned scored rmse last_lab_rmse coverage beats_last_lab models bundles front neurons"
+    copied_fields = "learned scored rmse last_lab_rmse coverage beats_last_lab models bundles sister front neurons"
     return replace(
         state,
         recent=recent,

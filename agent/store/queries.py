@@ -113,6 +113,10 @@ class StoreQueries:
                 counts[use or "waiting"] += 1
         return counts
 
+    def learned_targets(self) -> list[str]:
+        """List the targets that have learned a result."""
+        return [name for (name,) in self._fetch("select distinct target from results where use = 'learned'")]
+
     def count_entries(self) -> int:
         """Count the revisions and the events together."""
         return int(self._fetch("select (select count(*) from revisions) + (select count(*) from events)")[0][0])

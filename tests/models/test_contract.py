@@ -12,10 +12,13 @@ from agent.models.catalog import plain_models
 from agent.models.contract import Budget
 from agent.models.kelm.tuning import MIN_RESULTS, tune
 from agent.models.rbf import designer
+from agent.models.sister.levels import Levels
+from agent.models.sister.pooled_model import PooledModel, SisterResults
+from agent.models.sister.sister_model import SisterModel
 from tests.models.bundle.made import linear_bundle
 from tests.models.kelm.plants import error, plant, prequential_errors, with_gaps
 
-NAMES = ["cos_mkelm", "kelm_bent", "kelm_coarse", "lab_trend", "paper", "rbf", "bundle", *plain_models()]
+NAMES = ["cos_mkelm", "kelm_bent", "kelm_coarse", "lab_trend", "paper", "rbf", "bundle", "sister", *plain_models()]
 
 
 @pytest.fixture(params=NAMES)
@@ -35,12 +38,22 @@ def least_squares_bundle(examples):
     return BundleModel(Bundle.open(content, "bundle", tried=True), names, 60.0)
 
 
+def sister_model(examples):
+    """Return the model of a sister that has had just these examples."""
+    _, steps, tags = examples.inputs.windows.shape
+    names = tuple(f"tag{number}" for number in range(tags))
+    levels = Levels.of(examples.inputs.windows[:, -1])
+    return SisterModel(PooledModel(SisterResults.of(examples)), names, steps, levels, examples.values.std(), names)
+
+
 def fitted_model(name, examples):
     """Return the named model, fitted to the examples with a recipe made from them."""
     if name in plain_models():
         model = plain_models()[name]
     elif name == "bundle":
         model = least_squares_bundle(examples)
+    elif name == "sister":
+        model = sister_model(examples)
     elif name == "rbf":
         model = list(designer.design(examples, None, None, Budget(steps=1), 0))[-1].model()
     else:

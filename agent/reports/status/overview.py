@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agent.engine.target_view import BundleScore, Influence, ModelScore
+from agent.engine.target_view import BundleScore, Influence, ModelScore, SisterView
 from agent.records import Reason, Status
 
 
@@ -82,6 +82,7 @@ class TargetState(Struct, frozen=True, kw_only=True):
     beats_last_lab: bool | None = None
     models: tuple[ModelScore, ...] = ()
     bundles: tuple[BundleScore, ...] = ()
+    sister: SisterView | None = None
     influences: tuple[Influence, ...] = ()
     front: tuple[tuple[int, float], ...] = ()
     neurons: int | None = None

@@ -4,8 +4,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from agent.clock import format_duration, format_local
-from agent.engine.target_view import Influence
-from agent.reports.formatting import number
+from agent.engine.target_view import TAKEN_OVER_AT, Influence
+from agent.reports.formatting import number, percent
 from agent.reports.status.overview import DesignRun, Overview, SourceState, TargetState
 from agent.text import pluralise
 
@@ -65,6 +65,16 @@ def accuracy(target: TargetState) -> str:
     if target.beats_last_lab is False:
         return f"No better than the last lab result: error {number(target.rmse)} against {last_lab_rmse}."
     return f"Error {number(target.rmse)} over {count}; the last lab result's {last_lab_rmse}."
+
+
+def sister(target: TargetState) -> str:
+    """Say which sister plant the target started from, and how much it leans on that. It is empty if there is none."""
+    if target.sister is None:
+        return ""
+    if target.learned >= TAKEN_OVER_AT:
+        return f"Sister {target.sister.origin} is no longer used: this plant's results have taken over."
+    tried = pluralise(target.sister.scored, "result")
+    return f"Sister {target.sister.origin} has {percent(target.sister.share)} of the weight, after {tried} here."
 
 
 def source_health(overview: Overview, source: SourceState) -> str:

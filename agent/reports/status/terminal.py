@@ -90,6 +90,7 @@ def _target_details(overview: Overview, target: TargetState) -> Iterator[Text]:
     if target.analyser_drift is not None:
         yield _text(f"The analyser reads {target.analyser_drift:+.3g} from the lab, which is allowed for.")
     yield _text(phrases.accuracy(target), _WARNING if target.beats_last_lab is False else "")
+    yield _text(phrases.sister(target))
     moves = ", ".join(
         f"{item.tag} {item.effect:+.2g}" for item in phrases.ranked_influences(target)[:_MAX_LISTED] if item.effect
     )

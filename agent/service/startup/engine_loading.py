@@ -19,6 +19,7 @@ from agent.service.stored_bins import BinPlan, lab_tags
 from agent.signals.binner import Binner
 from agent.store.renames.renaming_log import name_after
 from agent.store.rows import Role
+from agent.store.sisters import StoredSister, sister_key
 from agent.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class LoadedEngine:
 
     engine: Engine
     unfit_bundles: dict[str, dict[Role, str]]  # by target and role, why a bundle is not in use
+    unfit_sisters: dict[str, str | None]  # by target, why its sister is not in use
     outdated_results: list[LabResult]  # those whose stored windows do not fit the config
 
 
@@ -64,8 +66,9 @@ def load_engine(config: Config, store: Store, end: float, with_bins: bool, binne
         row.result for tag in lab_tags(config) for row in store.results(tag, limit=_LAB_INPUTS_LOADED)
     )
     unfit_bundles = {target: load_bundles(engine, config, store, target) for target in config.targets}
+    unfit_sisters = {target: load_sister(engine, config, store, target) for target in config.targets}
     outdated = [pairing.result for pairing in pairings if not engine.window_fits(pairing)]
-    return LoadedEngine(engine, unfit_bundles, outdated)
+    return LoadedEngine(engine, unfit_bundles, unfit_sisters, outdated)
 
 
 def load_bundles(engine: Engine, config: Config, store: Store, target: str) -> dict[Role, str]:
@@ -82,6 +85,23 @@ def load_bundles(engine: Engine, config: Config, store: Store, target: str) -> d
 
     engine.set_bundles(target, load("serving"), load("shadow"))
     return unfit
+
+
+def load_sister(engine: Engine, config: Config, store: Store, target: str) -> str | None:
+    """Give the engine the sister that the store has for a target, or none. Return the reason if it cannot be used."""
+    engine.estimators[target].sister = None
+    sister = store.load_state(sister_key(target), StoredSister)
+    if sister is None:
+        return None
+    from agent.service.sister.sister_loading import give_sister  # A gateway with no sister never imports it.
+
+    try:
+        give_sister(engine, config, target, sister)
+    except InputError as error:
+        unfit = f"The sister of {target} is not in use. {error} To go on without it, run `plantgate sister drop`."
+        log.warning("%s", unfit)
+        return unfit
+    return None
 
 
 def faults_key(target: str) -> str:

@@ -17,6 +17,7 @@ from agent.store.database.error_causes import cause_of, explain_error
 from agent.store.database.file_format import STORE_ERRORS, connect, is_damage
 from agent.store.disk.paths import ballast_path, database_path
 from agent.store.queries import StoreQueries
+from agent.store.sisters import TAG_UNITS
 from agent.store.store import Store
 
 Start = Callable[[Store], None]
@@ -55,6 +56,9 @@ def apply_config_to_store(store: Store, config: Config) -> None:
     store.space.settings = config.storage
     apply_renames(store, config)
     apply_tag_edits(store, config)
+    units = {name: tag.units for name, tag in config.tags.items() if tag.units}
+    if units != (store.load_state(TAG_UNITS, dict[str, str]) or {}):
+        store.queue_state(TAG_UNITS, units)
 
 
 @contextmanager

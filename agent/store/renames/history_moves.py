@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.msgpack import decode, encode
 
 from agent.store.config_names import HistoryKind, HistoryMove
+from agent.store.sisters import sister_key
 from agent.store.trends import trend_rollups
 
 
@@ -36,6 +37,13 @@ def apply_move(connection: sqlite3.Connection, move: HistoryMove) -> bool:
         recipes["inputs"] = [move.new if tag == move.old else tag for tag in recipes.get("inputs", ())]
 
     _edit_records(connection, rename_input, "update recipes set record = edited(record)")
+
+    def rename_sister_tag(sister: Any) -> None:
+        if sister:
+            sister["tags"] = [move.new if tag == move.old else tag for tag in sister["tags"]]
+
+    statement = "update kept set record = edited(record) where name glob :sisters"
+    _edit_records(connection, rename_sister_tag, statement, sisters=sister_key("*"))
     return is_join
 
 
@@ -73,6 +81,7 @@ def _move_results(connection: sqlite3.Connection, old: str, new: str) -> None:
         "update or replace recipes set target = :new where target = :old",
     ):
         _edit_records(connection, rename_target, statement, old=old, new=new)
+    connection.execute("update or replace kept set name = ? where name = ?", (sister_key(new), sister_key(old)))
     trend_rollups.move(connection, old, new)
 
     def drop_view(snapshot: Any) -> None:
