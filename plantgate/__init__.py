@@ -9,15 +9,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agent.errors import InputError as InputError
     from agent.errors import PlantgateError as PlantgateError
+    from plantgate.backtest_result import BacktestResult as BacktestResult
+    from plantgate.backtesting import backtest as backtest
     from plantgate.regressors.cos_mkelm_regressor import CosMkelmRegressor as CosMkelmRegressor
     from plantgate.regressors.rbf_regressor import RbfRegressor as RbfRegressor
+    from plantgate.streaming.soft_sensor import SoftSensor as SoftSensor
 
 # This gives the module that defines each public name. Type checkers read the imports above in its place.
 _MODULE_OF = {
+    "BacktestResult": "plantgate.backtest_result",
     "CosMkelmRegressor": "plantgate.regressors.cos_mkelm_regressor",
     "InputError": "agent.errors",
     "PlantgateError": "agent.errors",
     "RbfRegressor": "plantgate.regressors.rbf_regressor",
+    "SoftSensor": "plantgate.streaming.soft_sensor",
+    "backtest": "plantgate.backtesting",
 }
 
 if not TYPE_CHECKING:

@@ -1,0 +1,52 @@
+"""This module makes the config of a streaming sensor, from a gateway's config file or from keywords."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+from msgspec import structs
+
+from agent.config import Config, load_config
+from agent.config.conversion import Converter
+from agent.config.settings import config_mistakes
+from agent.config.tags import Tag
+from agent.config.values import duration_text
+from agent.errors import InputError
+from agent.service.input_checks import resolve_target
+
+_PLANT_KEYS = ("bin", "timezone")
+
+
+def config_from_file(path: Path, target: str | None) -> Config:
+    """Load a gateway's config, and keep the target that is named, or its only one."""
+    config = load_config(path)
+    name = resolve_target(config, target)
+    return structs.replace(config, targets={name: config.targets[name]})
+
+
+def config_from_keywords(target: str, inputs: Sequence[str], settings: Mapping[str, object]) -> Config:
+    """Check the settings as the keys of `[plant]` and of a target are checked, and return a config with that target."""
+    keys = {key: _toml_value(value) for key, value in {"inputs": inputs, **settings}.items() if value is not None}
+    plant = {key: str(keys.pop(key)) for key in _PLANT_KEYS if key in keys}
+    converter = Converter({"plant": plant, "targets": {target: keys}}, Path())
+    config = converter.convert()
+    mistakes = converter.mistakes
+    if not mistakes:
+        config = structs.replace(config, tags=dict.fromkeys(_tags_of(config, target), Tag()))
+        mistakes = list(config_mistakes(config))
+    if mistakes:
+        raise InputError("\n".join(f"`{key.rpartition('.')[2]}`: {hint.rstrip('.')}." for key, hint in mistakes))
+    return config
+
+
+def _tags_of(config: Config, target: str) -> tuple[str, ...]:
+    try:
+        return config.targets[target].tags
+    except ValueError as error:
+        raise InputError(f"`running`: {error}.") from None
+
+
+def _toml_value(value: object) -> object:
+    if isinstance(value, timedelta):
+        return duration_text(value.total_seconds())
+    return list(value) if isinstance(value, tuple) else value
