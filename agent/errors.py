@@ -5,6 +5,7 @@ class PlantgateError(Exception):
     """The command ran and found something wrong. The message says where, what, and what to do."""
 
     exit_status = 1
+    command_line_text: str | None = None  # the original message, if it has been reworded for a Python caller
 
 
 class InputError(PlantgateError):

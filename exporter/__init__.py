@@ -35,5 +35,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         for module, names in _MODULES.items():
             if name in names:
-                return getattr(importlib.import_module(f"exporter.{module}"), name)
+                from exporter.argument_errors import with_argument_errors
+
+                member = getattr(importlib.import_module(f"exporter.{module}"), name)
+                return globals().setdefault(name, with_argument_errors(member))
         raise AttributeError(f"module 'exporter' has no attribute {name!r}")

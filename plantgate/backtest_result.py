@@ -115,12 +115,11 @@ class BacktestResult:
 
 
 def _estimate_rows(findings: BacktestFindings) -> list[Row]:
-    """Give the rows of estimates.csv, with times and numbers in the place of their text."""
+    """Give the rows of estimates.csv, with each limit split into its number and its sign."""
     header, table = estimates_table(findings)
     rows: list[Row] = []
     for outcome, cells in zip(findings.outcomes, table, strict=True):
         row: Row = dict(zip(header, cells, strict=True))
-        row["sampled_at"] = datetime.fromisoformat(str(row["sampled_at"]))
         row["lab"] = outcome.result.value
         if outcome.result.qualifier:
             row["qualifier"] = outcome.result.qualifier

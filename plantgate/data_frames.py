@@ -12,7 +12,7 @@ from agent.tables.files.table_sources import FrameKind
 
 Frame: TypeAlias = Any  # pandas or polars, as the caller chose
 
-_POLARS_TYPES = {datetime: pl.Datetime("us", "UTC"), float: pl.Float64(), int: pl.Int64(), str: pl.String()}
+_POLARS_TYPES = {float: pl.Float64(), int: pl.Int64(), str: pl.String()}
 
 
 def check_frame_kind(kind: FrameKind) -> FrameKind:
@@ -27,13 +27,20 @@ def check_frame_kind(kind: FrameKind) -> FrameKind:
 
 
 def build_frame(kind: FrameKind, types: Mapping[str, type], rows: Sequence[Mapping[str, object]]) -> Frame:
-    """Build a frame with a column for each of `types`, which are datetime, float, int or str.
+    """Build a frame from rows, as `frame_of_columns` does. A value that a row lacks is null."""
+    return frame_of_columns(kind, types, {name: [row.get(name) for row in rows] for name in types})
 
-    A value that a row lacks is null. Times are given in UTC.
-    """
-    schema = {name: _POLARS_TYPES[python_type] for name, python_type in types.items()}
-    frame = pl.DataFrame({name: [row.get(name) for row in rows] for name in types}, schema)
+
+def frame_of_columns(kind: FrameKind, types: Mapping[str, type], columns: Mapping[str, Sequence[object]]) -> Frame:
+    """Build a frame with a column for each of `types`: float, int, str, or datetime for ISO 8601 text in UTC."""
+    frame = pl.DataFrame({name: _to_series(columns[name], python_type) for name, python_type in types.items()})
     return _to_pandas(frame) if kind == "pandas" else frame
+
+
+def _to_series(values: Sequence[object], python_type: type) -> pl.Series:
+    if python_type is datetime:
+        return pl.Series(values, dtype=pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC")
+    return pl.Series(values, dtype=_POLARS_TYPES[python_type])
 
 
 def _to_pandas(frame: pl.DataFrame) -> Frame:

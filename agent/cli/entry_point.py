@@ -17,7 +17,7 @@ def run_command(command: click.Command) -> None:
     try:
         command()
     except PlantgateError as error:
-        click.echo(error, err=True)
+        click.echo(error.command_line_text or error, err=True)
         sys.exit(error.exit_status)
     except OSError as error:
         if not error.filename:

@@ -45,7 +45,8 @@ def errors_in_argument_words(keywords: Mapping[str, str] | None = None) -> Itera
     try:
         yield
     except PlantgateError as error:
-        error.args = (in_argument_words(str(error), keywords),)
+        error.command_line_text = error.command_line_text or str(error)
+        error.args = (in_argument_words(error.command_line_text, keywords),)
         raise
 
 

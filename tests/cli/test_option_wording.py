@@ -2,8 +2,8 @@
 
 import pytest
 
-from agent.errors import InputError
 from agent.cli.option_wording import errors_in_argument_words, in_argument_words
+from agent.errors import InputError
 
 
 @pytest.mark.parametrize(

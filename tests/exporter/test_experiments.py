@@ -89,5 +89,5 @@ def test_a_dask_cluster_gives_what_one_core_does(dataset):
 def test_a_scheduler_that_is_not_there_is_one_clear_error(dataset, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("exporter.workers._SCHEDULER_SECONDS", 0.2)
-    with pytest.raises(InputError, match="--scheduler: cannot reach"):
+    with pytest.raises(InputError, match=r"`workers\.scheduler`: cannot reach"):
         exporter.compare(dataset, BRIEF, workers=Workers(scheduler=f"tcp://127.0.0.1:{free_port()}"))
