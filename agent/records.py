@@ -132,6 +132,11 @@ class Estimate(Struct, frozen=True):
     spec: Spec = (None, None)  # the current grade's limits
     suspects: tuple[Suspect, ...] = ()  # the earliest first
 
+    @property
+    def is_replayed(self) -> bool:
+        """This is true if the estimate was worked out afterwards, from imported history, and so never published."""
+        return any(reason.code == "replayed" for reason in self.reasons)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -179,7 +184,7 @@ class Event(Struct, frozen=True):
         return self.start <= result.sampled_at and (result.sampled_from or result.sampled_at) <= self.end
 
 
-class Alarm(Struct, frozen=True):
+class Alarm(Struct, frozen=True, omit_defaults=True):
     """This records that an alarm was raised or cleared.
 
     Its code and its subject identify the alarm. The subject is a target, a source or `disk`.
@@ -190,3 +195,9 @@ class Alarm(Struct, frozen=True):
     active: bool
     time: float
     text: str
+    since: float | None = None  # when its cause began, or ended if it is cleared, where that was before `time`
+
+    @property
+    def true_time(self) -> float:
+        """This is when the alarm's cause began or ended, without the delay that it took to be sure."""
+        return self.time if self.since is None else self.since

@@ -64,10 +64,12 @@ class Annunciator:
         problems: Iterable[Reason] = (),
         outputs_down: Mapping[str, Reason] | None = None,
         unread_tags: Container[str] = (),
+        starts: Mapping[tuple[str, str], float] | None = None,
     ) -> list[Alarm]:
         """Look at every target, source, output and problem and at the disk, and return the alarms that changed.
 
         `unread_tags` are those whose source is down, which has an alarm of its own.
+        `starts` gives, by code and subject, the true start of each cause that took time to show.
         """
         found = [condition for view in views for condition in self._of_target(view)]
         found += [condition for view in views for condition in _of_inputs(view, unread_tags)]
@@ -99,13 +101,14 @@ class Annunciator:
             if time - started < self._settings.delay and not at_once:
                 self._changing_since[key] = started
             elif active:
-                changes.append(Alarm(*key, active=False, time=time, text=self._active.pop(key).text))
+                changes.append(Alarm(*key, False, time, self._active.pop(key).text, _if_earlier(started, time)))
             elif condition:
-                changes.append(self._raise(condition, time))
+                true_start = min((starts or {}).get(key, started), started)
+                changes.append(self._raise(condition, time, _if_earlier(true_start, time)))
         return changes
 
-    def _raise(self, condition: _Condition, time: float) -> Alarm:
-        alarm = Alarm(condition.code, condition.subject, True, time, condition.text)
+    def _raise(self, condition: _Condition, time: float, since: float | None = None) -> Alarm:
+        alarm = Alarm(condition.code, condition.subject, True, time, condition.text, since)
         self._active[alarm.code, alarm.subject] = alarm
         return alarm
 
@@ -140,6 +143,10 @@ class Annunciator:
         for overdue in (reason for reason in estimate.reasons if reason.code == "lab_overdue"):
             text = f"A lab result of {name} is overdue. {overdue.text}"
             yield _Condition("lab_overdue", name, text, raises=not codes & {"stopped", "settling"})
+
+
+def _if_earlier(moment: float, time: float) -> float | None:
+    return moment if moment < time else None
 
 
 def _of_inputs(view: TargetView, unread_tags: Container[str]) -> Iterator[_Condition]:

@@ -41,9 +41,9 @@ class PeriodTable:
         """Begin a period for each alarm that was raised, and end that of each that was cleared."""
         for alarm in alarms:
             if alarm.active:
-                self._begin(Period("alarm", alarm.code, alarm.subject, alarm.time, None, alarm.text))
+                self._begin(Period("alarm", alarm.code, alarm.subject, alarm.true_time, None, alarm.text))
             else:
-                self._connection.execute(_END, (alarm.time, "alarm", alarm.code, alarm.subject))
+                self._connection.execute(_END, (alarm.true_time, "alarm", alarm.code, alarm.subject))
 
     def search(
         self, wanted: PeriodFilter, cursor: tuple[float, int], backwards: bool, limit: int

@@ -24,7 +24,7 @@ ERROR_MESSAGE = b"e"
 
 def main(deadline: float, memory: int) -> None:
     """Run the job until `deadline` on the monotonic clock, within `memory` bytes."""
-    _set_limits(deadline - time.monotonic(), memory)
+    set_limits(deadline - time.monotonic(), memory)
     # Whatever a library prints must not land among the messages.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -48,20 +48,25 @@ def _run_job(deadline: float, replies: IO[bytes]) -> None:
     from agent.worker.job_encoding import decode_job
 
     # Only after the imports: on Windows, loading a library waits for any read of standard input.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     job = decode_job(packed, windows)
     del windows
     for candidate in run_job(job, Budget(deadline)):
         write_frame(replies, CANDIDATE_MESSAGE + pack(candidate))
 
 
-def _end_with_parent() -> None:
-    """Exit when standard input closes. The parent keeps it open for as long as it lives."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+def end_with_parent() -> None:
+    """Have this process exit when standard input closes. The parent keeps it open for as long as it lives."""
+
+    def wait_and_exit() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=wait_and_exit, daemon=True).start()
 
 
-def _set_limits(seconds: float, memory: int) -> None:
+def set_limits(seconds: float, memory: int) -> None:
+    """Give this process a low priority, and cap its CPU time and its bytes of memory."""
     if sys.platform != "win32":
         os.nice(NICENESS)
     # The limit on CPU ends an orphan that is stuck in native code, where no thread of ours can run.

@@ -17,7 +17,7 @@ Ending = Literal["finished", "deadline", "stopped", "failed"]
 
 BASE_MEMORY = 1_000_000_000  # bytes, for the libraries and the search
 _JOB_COPIES = 4  # the child is also allowed memory for this many copies of the job's arrays
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 # The search is asked to end a little before the child is killed, so that its last step is not lost.
 _EARLY_FRACTION = 0.05  # of the budget
 _MAX_EARLY = 5  # seconds
@@ -62,7 +62,7 @@ class JobProcess:
 
     def _exchange_messages(self) -> Iterator[Candidate]:
         arguments = [repr(self._search_deadline), str(self._memory)]
-        child = start_child(job_child.__name__, arguments, environment=_ONE_THREAD, background=True)
+        child = start_child(job_child.__name__, arguments, environment=ONE_THREAD, background=True)
         self._child = child
         assert child.stdin and child.stdout
         if self.ending:

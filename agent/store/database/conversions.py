@@ -143,13 +143,22 @@ def unpack_event(record: bytes) -> Event:
 
 
 def pack_alarm(alarm: Alarm) -> bytes:
-    stored = StoredAlarm(code=alarm.code, subject=alarm.subject, active=alarm.active, time=alarm.time, text=alarm.text)
+    stored = StoredAlarm(
+        code=alarm.code, subject=alarm.subject, active=alarm.active, time=alarm.time, text=alarm.text, since=alarm.since
+    )
     return encode(stored)
 
 
 def unpack_alarm(record: bytes) -> Alarm:
     stored = _decode_alarm(record)
-    return Alarm(code=stored.code, subject=stored.subject, active=stored.active, time=stored.time, text=stored.text)
+    return Alarm(
+        code=stored.code,
+        subject=stored.subject,
+        active=stored.active,
+        time=stored.time,
+        text=stored.text,
+        since=stored.since,
+    )
 
 
 def pack_run(run: JobRun) -> bytes:

@@ -72,12 +72,13 @@ class StoredEvent(Struct):
     comment: str = ""
 
 
-class StoredAlarm(Struct):
+class StoredAlarm(Struct, omit_defaults=True):
     code: str
     subject: str
     active: bool
     time: float
     text: str
+    since: float | None = None
 
 
 class StoredRun(Struct):
