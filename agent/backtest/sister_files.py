@@ -40,7 +40,7 @@ def with_sister(records: Sequence[PlantRecord], choice: SisterChoice) -> list[Pl
         raise InputError("--sister-target is that of one target. Choose one with --target NAME.")
     if choice.path is None:
         options = replace(records[0].read_options, targets=())
-        sources = table_sources(choice.process, "sister_process"), table_sources(choice.lab, "sister_lab")
+        sources = table_sources(choice.process, "process"), table_sources(choice.lab, "lab")
         process, lab = read_plant(*sources, options)
     warmed = []
     for record in records:

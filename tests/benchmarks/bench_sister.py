@@ -56,7 +56,7 @@ def ratio(errors, others):
 
 
 def measure(plant, other_plant, parts, folder):
-    """Return the ratios of cold to mature, like sister to mature, and unlike sister to cold."""
+    """Return one row of the table. A cold start has no estimate before its first result, and a like sister has."""
     process, lab = read_tables(plant)
     tags = process.columns[1:]
     sister_process, sister_lab = first_part(process, lab, parts)
@@ -76,7 +76,8 @@ def measure(plant, other_plant, parts, folder):
     assert not np.isnan(like).any(), "a like sister gives an estimate of every result"
     cold = errors_of(new_plant)
     mature = errors_of(load_record([plant / "process.csv"], [plant / "lab.csv"], ReadOptions()), len(sister_lab))
-    return ratio(cold, mature), ratio(like, mature), ratio(unlike, cold)
+    like_once_reported = np.where(np.isnan(cold), np.nan, like)
+    return ratio(cold, mature), ratio(like_once_reported, mature), ratio(like, mature), ratio(unlike, cold)
 
 
 def main():
@@ -85,15 +86,15 @@ def main():
     parts = 4 if "--early" in sys.argv else 2
     plants = sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir())
     rows = []
-    print(f"{'record':18} {'cold/mature':>12} {'like/mature':>12} {'unlike/cold':>12}")
+    print(f"{'record':18} {'cold/mature':>12} {'like/mature':>12} {'on all 30':>12} {'unlike/cold':>12}")
     for plant, other_plant in zip(plants, [*plants[1:], plants[0]], strict=True):
         with tempfile.TemporaryDirectory() as folder:
             rows.append(measure(plant, other_plant, parts, Path(folder)))
         print(f"{plant.name:18}", *(f"{each:12.3f}" for each in rows[-1]), flush=True)
-    cold, like, unlike = (geometric_mean(column) for column in zip(*rows, strict=True))
-    print(f"{'geometric mean':18} {cold:12.3f} {like:12.3f} {unlike:12.3f}")
-    print(f"{'at most':18} {'':12} {MOST_OVER_MATURE:12.3f} {MOST_OVER_COLD:12.3f}")
-    return int(like > MOST_OVER_MATURE or unlike > MOST_OVER_COLD)
+    cold, like, like_on_all, unlike = (geometric_mean(column) for column in zip(*rows, strict=True))
+    print(f"{'geometric mean':18} {cold:12.3f} {like:12.3f} {like_on_all:12.3f} {unlike:12.3f}")
+    print(f"{'at most':18} {'':12} {MOST_OVER_MATURE:12.3f} {MOST_OVER_MATURE:12.3f} {MOST_OVER_COLD:12.3f}")
+    return int(max(like, like_on_all) > MOST_OVER_MATURE or unlike > MOST_OVER_COLD)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,7 @@ class SisterModel:
         self._tag_levels = tag_levels
         self._target_deviation = target_deviation
         self._own_tags = tuple(own_tags)
+        self._first_examples: Examples | None = None  # kept for as long as the offsets will be measured again
 
     def fit(self, examples: Examples) -> None:
         self._fit_selected(replace(examples, inputs=self._select(examples.inputs)))
@@ -74,8 +75,7 @@ class SisterModel:
 
     def _fit_selected(self, examples: Examples) -> None:
         """Measure the offsets, and fit the inner model. The windows already have the sister's shape."""
-        # The examples are kept only for as long as the offsets will be measured again.
-        self._first_examples: Examples | None = examples if len(examples) < _MOST_FOR_OFFSETS else None
+        self._first_examples = examples if len(examples) < _MOST_FOR_OFFSETS else None
         self._tag_offsets = np.zeros(len(self._tags))
         self._target_offset = 0.0
         self.seems_alike = True
