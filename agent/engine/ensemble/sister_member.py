@@ -22,7 +22,8 @@ from agent.records import Reason
 _PRIOR_SHARE = 0.8
 _PRIOR_RESULTS = 2  # The prior share counts for about as much as this many results.
 _PROBATION = 5  # scored results, before a sister whose levels are implausible has any share
-_HOPELESS = 9  # times the own blend's squared error
+_HOPELESS = 9  # times the own blend's squared error, above which a sister has no share
+_CLEARLY_BETTER = 0.5  # the same for a sister whose levels are implausible, so that luck earns it nothing
 _MEMORY = 50  # results
 _FIRST_DEVIATION = 0.2  # of an estimate's size, where neither a model nor a lab result gives one
 _TINY = 1e-100
@@ -127,7 +128,7 @@ def earned_share(scored: ScoredResults, seems_alike: bool) -> float:
     recency = np.exp(np.arange(1 - count, 1) / _MEMORY)
     sister_loss = np.average(sister_errors**2, weights=recency)
     own_loss = np.average(own_errors**2, weights=recency)
-    if sister_loss > _HOPELESS * own_loss:
+    if sister_loss > (_HOPELESS if seems_alike else _CLEARLY_BETTER) * own_loss:
         return 0.0
     ridge = _PRIOR_RESULTS * min(sister_loss, own_loss) + _TINY
     gaps = own_errors - sister_errors
