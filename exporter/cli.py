@@ -153,6 +153,8 @@ def _write_experiment(study: "exporter.Study", out: Path) -> None:
 def _write_bundle_and_report(study: "exporter.Study", out: Path, report: Path) -> None:
     with progress_bar("Training it again on every result") as progress:
         bundle = study.save_bundle(out, progress=progress)
+    with progress_bar("Backtesting the gateway with it and without it") as progress:
+        study.backtest(progress)
     exporter.save_report(study, report)
     click.echo(f"{study.verdict}\nWrote {report}.")
     _print_bundle(bundle, out)

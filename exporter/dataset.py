@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -43,9 +43,20 @@ class Dataset:
     timezone: str = "UTC"
     gateway: Config | None = None  # the config that the bundle must fit, if one was given
     notes: tuple[str, ...] = ()  # sentences on what was read and what was left out
+    record: PlantRecord | None = field(default=None, repr=False)  # what it was made from, which a verdict replays
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def first(self, count: int) -> "Dataset":
+        """Return the dataset of the earliest so many results."""
+        return replace(
+            self,
+            windows=self.windows[:count],
+            values=self.values[:count],
+            sampled=self.sampled[:count],
+            reported=self.reported[:count],
+        )
 
     def steps_for(self, recipe: Recipe) -> int:
         """Return the length of the recipe's window, in bins."""
@@ -152,7 +163,7 @@ def from_record(record: PlantRecord, gateway: Config | None = None) -> Dataset:
         f"and {pluralise(len(columns), 'tag')} in bins of {format_duration(signature.bin)}."
     )
     notes = (*record.notes, *omitted, summary)
-    return Dataset(windows, values, sampled, reported, signature, record.config.plant.zone.key, gateway, notes)
+    return Dataset(windows, values, sampled, reported, signature, record.config.plant.zone.key, gateway, notes, record)
 
 
 def _signature(record: PlantRecord, gateway: Config | None) -> Signature:

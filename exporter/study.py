@@ -1,6 +1,6 @@
-"""This module ranks the trials on one dataset, and scores them beside a linear model and the last lab result."""
+"""This module ranks the trials on one dataset, scores them, and says whether the best is worth deploying."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,17 +8,15 @@ import numpy as np
 from agent.models.bundle import Bundle
 from agent.records import Array
 from agent.reports.accuracy import ErrorMetrics, error_metrics
-from agent.reports.backtest.verdict import MIN_SCORED_RESULTS
-from agent.reports.formatting import number
+from agent.reports.backtest.bundle_verdicts import BundleVerdict
 from exporter.bundling import FilePath, pack_bundle, save_bundle
 from exporter.dataset import Dataset
 from exporter.networks.scaling import with_linear_path
 from exporter.trial import Progress, Trial, ignore_progress, losses, with_lab_bias
+from exporter.trial_backtest import backtest_trial
 
 LAST_LAB = "last lab result"
 LINEAR = "linear model"
-_WORTHWHILE = 0.95  # the network's RMSE must be below this share of each baseline's
-_MIN_R2 = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Study:
     dataset: Dataset
     trials: tuple[Trial, ...]
     gpu: bool = False
+    _verdicts: list[BundleVerdict] = field(default_factory=list, init=False, repr=False)  # a cache of one
 
     @cached_property
     def ranked(self) -> list[Trial]:
@@ -63,20 +62,20 @@ class Study:
 
     @property
     def worth_deploying(self) -> bool:
-        return not self._shortfall()
+        """Tell whether the best network improves the gateway's blend."""
+        return self.backtest().improves
 
     @property
     def verdict(self) -> str:
         """Say whether the best network is worth deploying, and give the evidence."""
-        best = self.scores[0].served
-        linear = self.scores[-2].served
-        last_lab = self.scores[-1].served
-        answer = f"Not worth deploying: {self._shortfall()}." if self._shortfall() else "Worth deploying."
-        few = " So few results make this a rough guide." if best.count < MIN_SCORED_RESULTS else ""
-        return (
-            f"{answer} On the newest {best.count:,} lab results its RMSE is {number(best.rmse)}, against "
-            f"{number(linear.rmse)} for a linear model and {number(last_lab.rmse)} for the last lab result.{few}"
-        )
+        found = self.backtest()
+        return f"{'Worth' if found.improves else 'Not worth'} deploying: {found.answer}. {found.evidence}"
+
+    def backtest(self, progress: Progress = ignore_progress) -> BundleVerdict:
+        """Find whether the best trial's network improves the blend on the test results. Only the first call is slow."""
+        if not self._verdicts:
+            self._verdicts.append(backtest_trial(self.dataset, self.best, progress))
+        return self._verdicts[0]
 
     def save_bundle(self, place: FilePath, trial: Trial | None = None, progress: Progress = ignore_progress) -> Bundle:
         """Train the best trial's network, or the given trial's, on every result, and write its bundle."""
@@ -97,16 +96,6 @@ class Study:
         return Score(
             name, served[-len(lab) :], error_metrics(lab, served[-len(lab) :]), error_metrics(lab, alone[-len(lab) :])
         )
-
-    def _shortfall(self) -> str:
-        """Return why the best network is not worth deploying, or an empty string if it is."""
-        best = self.scores[0].served
-        if best.rmse is None:
-            return "the network gives no estimates"
-        for baseline in reversed(self.scores[-2:]):
-            if baseline.served.rmse is not None and best.rmse >= _WORTHWHILE * baseline.served.rmse:
-                return f"the network is not clearly better than the {baseline.name}"
-        return "the lab's plain average would do about as well" if (best.r2 or 0) < _MIN_R2 else ""
 
 
 def _last_lab(dataset: Dataset) -> Array:

@@ -18,6 +18,7 @@ from agent.records import Array
 from exporter.dataset import Dataset
 from exporter.networks.ensemble import EnsembleNetwork, seeded, train_epochs
 from exporter.networks.explanation import attention, sensitivity
+from exporter.networks.onnx_graph import to_onnx
 from exporter.recipe import BATCH, Recipe
 from exporter.trial import Progress, Split, Trial, ignore_progress, losses
 
@@ -85,6 +86,7 @@ def run_trial(dataset: Dataset, recipe: Recipe, gpu: bool = False, progress: Pro
             final_epochs=int(overall.argmin()),
             final_share=float(shares[overall.argmin()]),
             estimates=best.predict(later),
+            graph=to_onnx(best, steps),
             attention=attention(best, later),
             sensitivity=sensitivity(best, later),
         )

@@ -68,6 +68,7 @@ class Trial(Struct, frozen=True):
     final_epochs: int  # the epoch that was best on validation and test together, which the bundle is trained for
     final_share: float  # the share of the linear path that was best at that epoch
     estimates: Array  # of the validation and test results, at `stopped_at`
+    graph: bytes  # the ONNX form of the network at `stopped_at`
     attention: Array  # (layers, steps): each bin's share, oldest first
     sensitivity: Array  # (tags, steps): how far the estimate moves with each bin of each tag
 

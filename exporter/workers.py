@@ -46,7 +46,7 @@ def run_trials(dataset: Dataset, recipes: Sequence[Recipe], workers: Workers, pr
     if pending:
         progress(len(done) / len(recipes))
         steps = max(map(dataset.steps_for, pending))
-        sent = replace(dataset, windows=dataset.windows[:, -steps:], gateway=None)
+        sent = replace(dataset, windows=dataset.windows[:, -steps:], gateway=None, record=None)
         with _backend(workers, len(pending)):
             parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             for trial in parallel(joblib.delayed(_run)(sent, recipe, workers.gpu) for recipe in pending):

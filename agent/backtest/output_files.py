@@ -12,6 +12,10 @@ from agent.reports.backtest.report import render
 from agent.reports.backtest.scoring import select_scored
 from agent.tables.files.csv_writer import write_csv
 
+_COLUMNS_BEFORE_MODELS = ("sampled_at", "lab", "estimate", "lower", "upper", "status")
+_COLUMNS_AFTER_MODELS = ("out_of_spec", "reasons", "lab_use", "scored")
+FIXED_COLUMNS = (*_COLUMNS_BEFORE_MODELS, MAIN, RBF, *BASELINES, *_COLUMNS_AFTER_MODELS)  # in every estimates.csv
+
 
 def write_results(findings: BacktestFindings, folder: Path) -> None:
     """Write estimates.csv and report.html."""
@@ -23,8 +27,7 @@ def estimates_table(findings: BacktestFindings) -> tuple[list[str], list[list[st
     """Return the header and the rows of estimates.csv, with a row for each lab result and a column for each model."""
     reported_models = (name for outcome in findings.outcomes if outcome.estimate for name in outcome.estimate.models)
     models = [*(name for name in dict.fromkeys((MAIN, RBF, *reported_models)) if name not in BASELINES), *BASELINES]
-    header = ["sampled_at", "lab", "estimate", "lower", "upper", "status", *models]
-    header += ["out_of_spec", "reasons", "lab_use", "scored"]
+    header = [*_COLUMNS_BEFORE_MODELS, *models, *_COLUMNS_AFTER_MODELS]
     results = select_scored(findings)
     scored_times = set(results.times.tolist()) if results.is_enough else set()
     rows = (

@@ -4,22 +4,18 @@ Tuning and design run for a fixed number of steps and not for a time, so a backt
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from msgspec import structs
 
+from agent.backtest.bundles.bundle_comparison import BundleComparison
+from agent.backtest.bundles.named_bundles import NamedBundle
 from agent.backtest.inline_searches import InlineSearches
 from agent.backtest.plant_record import PlantRecord
 from agent.backtest.tag_evidence import MAX_TESTED_RESULTS, supported_tags
-from agent.clock import iso
-from agent.config.targets import MAX_WINDOW
 from agent.engine.engine import Engine
 from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import replay_history
-from agent.errors import InputError
-from agent.models.bundle import Bundle
 from agent.models.kelm.tuning import MAIN
 from agent.records import Array, Readings
 from agent.reports.backtest.findings import BacktestFindings, Outcome
@@ -31,31 +27,18 @@ from agent.signals.time_shift import better_shift
 from agent.signals.validation.sensor_fault import SensorFault
 
 
-def fit_record_to_bundle(bundle: Bundle, record: PlantRecord, name: str) -> PlantRecord:
-    """Return the record with a window long enough for the bundle. Any other mismatch raises InputError."""
-    config = record.config
-    manifest = bundle.manifest
-    target = config.targets[record.target]
-    bundle_window = round(manifest.steps * manifest.bin / config.plant.bin)
-    window = min(MAX_WINDOW, max(target.window, bundle_window))
-    config = structs.replace(config, targets={record.target: structs.replace(target, window=window)})
-    if misfits := bundle.mismatches(record.target, config):
-        raise InputError("\n".join(f"{name}: {misfit}" for misfit in misfits))
-    note = f"The bundle is used only for samples after its training ended, {iso(manifest.trained_until)}."
-    return replace(record, config=config, notes=[*record.notes, note])
-
-
 def replay(
-    record: PlantRecord, bundle: Bundle | None = None, progress: Callable[[float], None] = lambda _: None
+    record: PlantRecord, bundles: Sequence[NamedBundle] = (), progress: Callable[[float], None] = lambda _: None
 ) -> BacktestFindings:
     """Feed the record to a new engine in time order, scoring each lab result before it is learned.
 
+    The first of the bundles serves, and the others are compared with it.
     `progress` is called with the fraction of the lab results that is done.
     """
     engine = Engine(record.config)
     name = record.target
     engine.add_lab_inputs(record.lab_tag_results)
-    engine.set_bundles(name, bundle)
+    comparison = BundleComparison(engine, name, bundles)
     if record.sister:
         give_sister(engine, record.config, name, record.sister)
     for event in record.events:
@@ -73,11 +56,13 @@ def replay(
         faults |= {id(fault): fault for fault in engine.estimators[name].validator.monitor.faults}
         if added < len(record.results):
             searches.run_due(len(outcomes))
+            comparison.estimate_sample(record.results[added])
         progress(added / len(record.results))
     times = np.concatenate([block.times for block in bins])
     values = np.concatenate([block.values for block in bins])
     all_bins = Readings(times, engine.tags, values)
-    return _collect_findings(record, engine, [outcomes[time] for time in sorted(outcomes)], all_bins, faults.values())
+    in_order = [outcomes[time] for time in sorted(outcomes)]
+    return comparison.add_to(_collect_findings(record, engine, in_order, all_bins, faults.values()))
 
 
 def _collect_findings(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 TaskReader = Callable[[], "list[BacktestTask]"]
 
 _OPTIONS = (
-    click.option("--bundle", "bundle_path", type=FILE, help="Add this network to the models."),
+    click.option("--bundle", "bundle_paths", type=FILE, multiple=True, help="Does this model help? Repeatable."),
     click.option("--spec", type=DecimalNumber(), nargs=2, metavar="LOW HIGH", help="The target's specification."),
     click.option("--jobs", type=click.IntRange(min=1), help="Targets to replay at once. Default: the cores."),
 )
@@ -31,12 +31,12 @@ def backtest_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_reader(
-        read_records: RecordReader, bundle_path: Path | None, spec: tuple[float, float] | None, **keywords: Any
+        read_records: RecordReader, bundle_paths: tuple[Path, ...], spec: tuple[float, float] | None, **keywords: Any
     ) -> None:
         def read_tasks() -> "list[BacktestTask]":
             from agent.backtest.backtest_task import plan_tasks
 
-            return plan_tasks(read_records(spec=spec), bundle_path)
+            return plan_tasks(read_records(spec=spec), bundle_paths)
 
         command(read_tasks=read_tasks, **keywords)
 

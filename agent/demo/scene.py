@@ -47,9 +47,12 @@ class Scene:
         """List each main model's name, own estimate and weight in the blend, as text."""
         own_estimates = self.estimates[-1].models
         blended = [model for model in self.target.models if model.name in own_estimates and model.name in _MODELS]
-        return [
-            (model_name(model.name), f"{own_estimates[model.name]:.2f}", percent(model.weight)) for model in blended
-        ]
+        return [(_title(model.name), f"{own_estimates[model.name]:.2f}", percent(model.weight)) for model in blended]
+
+
+def _title(model: str) -> str:
+    """Return a model's name on the screen. The demo's bundle is known to be a TCN, as others need not be."""
+    return "TCN" if model == "tcn" else model_name(model)
 
 
 def clock_time(moment: float) -> str:

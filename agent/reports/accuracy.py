@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+_BATCHES = 10
+_T_CRITICAL = 1.833  # Student's t, one-sided at 95%, with 9 degrees of freedom
+
 
 @dataclass(frozen=True)
 class ErrorMetrics:
@@ -36,3 +39,12 @@ def error_metrics(lab: ArrayLike, estimates: ArrayLike) -> ErrorMetrics:
         worst=float(absolute_errors.max()),
         r2=1 - mse / float(truth.var()) if np.ptp(truth) else None,
     )
+
+
+def is_consistent_gain(gains: ArrayLike) -> bool:
+    """Tell whether the mean of these reductions in squared error, (n,) in time order, is above zero beyond chance.
+
+    The errors are autocorrelated, so the t-test is made on batch means rather than on single results.
+    """
+    means = np.array([batch.mean() for batch in np.array_split(np.asarray(gains, float), _BATCHES)])
+    return bool(means.mean() >= _T_CRITICAL * means.std(ddof=1) / _BATCHES**0.5)

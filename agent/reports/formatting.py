@@ -11,7 +11,7 @@ _MODEL_NAMES = {
     "kelm_coarse": "COS-MKELM, coarse spans",
     "lab_trend": "lab trend",
     "rbf": "RBF network",
-    "tcn": "TCN",
+    "tcn": "bundle",
     "sister": "sister plant",
     "own_blend": "blend without the sister",
 }

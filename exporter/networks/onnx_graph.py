@@ -40,7 +40,7 @@ class _GraphBuilder:
         return output
 
     def _weight(self, value: Tensor | Array | float) -> str:
-        array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
+        array = value.detach().cpu().numpy() if isinstance(value, Tensor) else np.asarray(value)
         array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
         self.weights.append(numpy_helper.from_array(array, f"w{len(self.weights)}"))
         return self.weights[-1].name
@@ -119,7 +119,8 @@ def _add_convolutions(graph: _GraphBuilder, layers: Convolutions, hidden: str, m
 
 def _add_lstm(graph: _GraphBuilder, lstm: nn.Module, hidden: str) -> str:
     input_weights, recurrent, *biases = (
-        torch.cat([weight.chunk(4)[gate] for gate in _GATES])[None].detach().numpy() for weight in lstm.parameters()
+        torch.cat([weight.chunk(4)[gate] for gate in _GATES])[None].detach().cpu().numpy()
+        for weight in lstm.parameters()
     )
     by_step = graph.add("Transpose", hidden, perm=[1, 0, 2])
     states = graph.add("LSTM", by_step, input_weights, recurrent, np.hstack(biases), hidden_size=recurrent.shape[2])

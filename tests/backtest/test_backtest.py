@@ -35,7 +35,7 @@ def test_two_plain_files_give_estimates_and_a_report(tmp_path):
     results = read(lab)
     assert list(rows[0])[:6] == ["sampled_at", "lab", "estimate", "lower", "upper", "status"]
     assert [(row["sampled_at"], row["lab"]) for row in rows] == [(row["sampled_at"], row["lime"]) for row in results]
-    assert [bool(row["tcn"]) for row in rows] == [False] * 30 + [True] * 30
+    assert [bool(row["net"]) for row in rows] == [False] * 30 + [True] * 30
     truth = np.array([float(row["lab"]) for row in rows[40:]])
     errors = {name: np.std([float(row[name]) for row in rows[40:]] - truth) for name in ("estimate", "rbf", "last_lab")}
     assert errors["estimate"] < errors["last_lab"] / 4

@@ -3,11 +3,9 @@
 import csv
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from msgspec import structs
 
 import exporter
 from agent.config import load_config
@@ -15,7 +13,7 @@ from agent.errors import InputError
 from agent.models.bundle import Bundle
 from exporter.cli import export
 from tests.environment import ROOT
-from tests.exporter.plant import write_config
+from tests.exporter.plant import write_config, write_plant
 from tests.models.bundle.made import linear_graph
 
 
@@ -79,9 +77,13 @@ def test_wrap_warns_of_a_model_that_does_not_fit_its_own_files(files, tmp_path):
     assert "It takes idle, feed, in that order" in done.stdout and "no better than the lab's average" in done.stdout
 
 
-def test_the_report_has_every_part_loads_nothing_and_keeps_names_as_text(study, tmp_path):
-    named = structs.replace(study.dataset.signature, target="<script>t", tags=("<script>a", "b", "c"))
-    exporter.save_report(replace(study, dataset=replace(study.dataset, signature=named)), tmp_path / "report.html")
+def test_the_report_has_every_part_loads_nothing_and_keeps_names_as_text(tmp_path):
+    pytest.importorskip("torch")
+    process, lab = write_plant(tmp_path, 60)
+    process.write_text(process.read_text().replace("feed", "<script>a"))
+    lab.write_text(lab.read_text().replace("value", "<script>t"))
+    study = exporter.train(exporter.load(process, lab), exporter.Recipe(window=6, epochs=2))
+    exporter.save_report(study, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     parts = (
         "Learning curves",

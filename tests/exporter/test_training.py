@@ -8,11 +8,13 @@ import pytest
 pytest.importorskip("torch")
 
 import torch
+from msgspec import structs
 
 import exporter
 from exporter import Recipe
 from exporter.networks.bayesian_linear import fit_linear
-from tests.exporter.plant import TAGS
+from tests.exporter.plant import TAGS, write_plant
+from tests.models.bundle.made import graph_of
 
 BRIEF = Recipe(window=12, epochs=2)
 
@@ -20,7 +22,27 @@ BRIEF = Recipe(window=12, epochs=2)
 def test_the_network_learns_the_curve_that_a_linear_model_cannot(study):
     network, linear, _ = (score.served.rmse for score in study.scores)
     assert network < 0.5 * linear
-    assert study.worth_deploying and study.verdict.startswith("Worth deploying.")
+
+
+def test_a_network_that_beats_both_baselines_but_not_the_gateway_is_not_worth_deploying(study):
+    network, *baselines = (score.served.rmse for score in study.scores)
+    assert network < 0.5 * min(baselines)
+    assert study.backtest().rmse_alone > study.backtest().rmse_without
+    assert not study.worth_deploying
+    assert study.verdict.startswith("Not worth deploying: it does not improve the blend.")
+
+
+def test_a_network_that_improves_the_blend_on_the_test_results_is_worth_deploying(tmp_path):
+    # The lab follows waves that are too short to learn from so few results, and the trial's graph is their formula.
+    feed = exporter.load(*write_plant(tmp_path, 200), inputs=["feed"]).features()[:, 0]
+    rippled = exporter.load(*write_plant(tmp_path, 200, values=np.sin(feed * 4)), inputs=["feed"])
+    study = exporter.train(rippled, Recipe(window=1, epochs=1))
+    nodes = [("Mul", ["window", "four"], "phase"), ("Sin", ["phase"], "estimate")]
+    formula = graph_of(nodes, {"four": np.float32(4)}, 1, 1).SerializeToString()
+    study = replace(study, trials=(structs.replace(study.best, graph=formula),))
+    assert study.worth_deploying and study.verdict.startswith("Worth deploying: it improves the blend")
+    # Of the 30 test results, two were sampled before the last validation result was reported.
+    assert study.backtest().results == 28
 
 
 def test_the_bundle_serves_what_was_learned_and_covers_its_training_span(study, dataset, tmp_path):
@@ -37,9 +59,9 @@ def test_it_shows_the_tags_and_bins_that_matter(study):
     np.testing.assert_allclose(attention.sum(axis=1), [1, 1], rtol=1e-4)
 
 
-def test_on_a_lab_of_pure_noise_it_stops_early_and_is_not_worth_deploying(dataset):
-    noise = np.random.default_rng(1).normal(size=len(dataset))
-    study = exporter.train(replace(dataset, values=noise), Recipe(window=12))
+def test_on_a_lab_of_pure_noise_it_stops_early_and_is_not_worth_deploying(tmp_path):
+    noise = np.random.default_rng(1).normal(size=200)
+    study = exporter.train(exporter.load(*write_plant(tmp_path, 200, values=noise)), Recipe(window=12))
     assert len(study.best.validation_curve) < 60
     assert not study.worth_deploying and study.verdict.startswith("Not worth deploying")
 
@@ -74,8 +96,8 @@ def test_a_tag_that_was_frozen_or_dead_in_training_cannot_move_the_estimate(data
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paper"])
-def test_a_lab_that_never_varies_gives_its_value_and_a_report(dataset, tmp_path, preset):
-    flat = replace(dataset, values=np.full(len(dataset), 2.5))
+def test_a_lab_that_never_varies_gives_its_value_and_a_report(tmp_path, preset):
+    flat = exporter.load(*write_plant(tmp_path, 60, values=np.full(60, 2.5)))
     study = exporter.train(flat, replace(BRIEF, preset=preset, window=4, epochs=1))
     exporter.save_report(study, tmp_path / "report.html")
     assert "Not worth deploying" in (tmp_path / "report.html").read_text()

@@ -26,6 +26,15 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class BundleFindings:
+    """This is what a gateway would have published with one bundle installed."""
+
+    name: str  # under which the bundle's own estimates are among each outcome's models
+    description: str  # from its manifest
+    blend: Mapping[float, float]  # by the time sampled, for at least the samples after its training
+
+
+@dataclass(frozen=True)
 class BacktestFindings:
     """These are the outcomes of a backtest of one target, with all else that its report shows."""
 
@@ -46,6 +55,8 @@ class BacktestFindings:
     stops: Sequence[tuple[float, float]] = ()
     stops_inferred: bool = False  # there was no `running` rule
     shift: str = ""  # a sentence, if moving the lab's times by whole hours fits better
+    bundles: Sequence[BundleFindings] = ()  # the outcomes' estimates were made with the first
+    blend_without_bundle: Mapping[float, float] = field(default_factory=dict)  # as `BundleFindings.blend`
 
     def spec_of(self, outcome: Outcome) -> Spec:
         """Return the specification of the grade that was being made when the outcome's sample was taken."""

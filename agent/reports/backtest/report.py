@@ -9,6 +9,7 @@ from agent.engine.target_view import BASELINES, LAST_LAB
 from agent.records import Array
 from agent.reports import charts
 from agent.reports.accuracy import error_metrics
+from agent.reports.backtest.bundle_verdicts import bundle_sections, without_bundles
 from agent.reports.backtest.findings import BacktestFindings
 from agent.reports.backtest.omissions import omissions
 from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, EvaluationSet, select_scored
@@ -36,10 +37,12 @@ def render(findings: BacktestFindings) -> str:
         subtitle += f" from {first} to {last} ({findings.zone}), and {pluralise(len(findings.tags), 'tag')}"
         sections += _trend_sections(findings)
     if results.is_enough:
+        own_results = without_bundles(findings, results)
         sections += [
+            *bundle_sections(findings, results),
             *specification_sections(findings, results),
-            *_agreement_sections(findings, results),
-            _error_section(results),
+            *_agreement_sections(findings, own_results),
+            _error_section(own_results),
             _coverage_section(results),
             *_relevance_sections(findings),
         ]

@@ -1,14 +1,15 @@
 """This module answers a backtest's question, "Will this work on my plant?", for the report and the terminal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from agent.engine.target_view import LAST_LAB, LINEAR
 from agent.models.kelm.tuning import LAB_TREND
 from agent.records import Array
-from agent.reports.accuracy import error_metrics
+from agent.reports.accuracy import error_metrics, is_consistent_gain
+from agent.reports.backtest.bundle_verdicts import bundle_verdicts
 from agent.reports.backtest.findings import BacktestFindings
 from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, WARM_UP, EvaluationSet, select_scored
 from agent.reports.backtest.specification import backtest_excursions
@@ -19,8 +20,6 @@ from agent.text import pluralise
 _MAX_ERROR_RATIO = 0.9  # the estimates' RMSE must be at most this share of the last lab result's
 _MIN_R2 = 0.1
 _MAX_LAB_TREND_RATIO = 0.95  # the same, for the model that reads no tags
-_BATCHES = 10
-_T_CRITICAL = 1.833  # Student's t, one-sided at 95%, with 9 degrees of freedom
 _UNINFORMATIVE = (
     "The sensors say next to nothing of this quality: a trend of the lab's results alone does about as well."
 )
@@ -43,6 +42,13 @@ def verdict_lines(findings: BacktestFindings) -> list[str]:
 
 
 def verdict(findings: BacktestFindings, results: EvaluationSet) -> Verdict:
+    """Say whether the estimates are worth having, and then whether each bundle improves them."""
+    answer = _published_verdict(findings, results)
+    on_bundles = [str(each) for each in bundle_verdicts(findings, results)]
+    return replace(answer, sentences=(*answer.sentences, *on_bundles))
+
+
+def _published_verdict(findings: BacktestFindings, results: EvaluationSet) -> Verdict:
     """Compare the estimates with the last lab result, and word the answer with its evidence and advice."""
     last_lab = results.models.get(LAST_LAB, np.full(len(results), np.nan))
     has_last_lab = np.isfinite(last_lab)
@@ -81,8 +87,6 @@ def _compare_with_last_lab(results: EvaluationSet, mask: Array) -> tuple[bool, s
         return False, "No: on these files the estimates are no better than the last lab result."
     ratio = float(np.sqrt(squared_errors.sum() / last_lab_squared_errors.sum()))
     gain = f"{min(1 - ratio, 0.99):.0%} less error than the last lab result"
-    # The errors are autocorrelated, so the t-test is made on batch means rather than on single results.
-    gains = np.array([batch.mean() for batch in np.array_split(last_lab_squared_errors - squared_errors, _BATCHES)])
     if ratio > _MAX_ERROR_RATIO:
         return False, f"Hardly: the estimates have only {gain}."
     # Any average beats the last result of a lab that is all noise, by 29%, while knowing nothing of the plant.
@@ -90,7 +94,7 @@ def _compare_with_last_lab(results: EvaluationSet, mask: Array) -> tuple[bool, s
         return False, f"Hardly: the estimates have {gain}, but the lab's plain average would do about as well."
     if _tags_are_uninformative(results, mask):
         return False, f"Hardly: the estimates have {gain}, but only by smoothing the lab's own results."
-    if gains.mean() < _T_CRITICAL * gains.std(ddof=1) / _BATCHES**0.5:
+    if not is_consistent_gain(last_lab_squared_errors - squared_errors):
         return False, f"Probably: the estimates have {gain}, but so unevenly that it could be chance."
     return True, f"Yes: the estimates have {gain}."
 
