@@ -2,15 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from agent.backtest.plant_record import PlantRecord, TargetOverrides, load_record
+from agent.cli.keyword_options import parse_keywords
+from agent.cli.option_wording import errors_in_argument_words, in_argument_words
+from agent.cli.read_options import file_options
+from agent.cli.record_options import choice_options
 from agent.clock import format_duration, iso
 from agent.config import Config, load_config
 from agent.config.tags import Tag
@@ -29,6 +33,8 @@ from exporter.recipe import PAPER_WINDOW, Recipe
 MIN_RESULTS = 30
 MAX_RESULTS = 20_000
 _FORWARD_FILL_STEPS = 10
+
+_Settings = TypeVar("_Settings", ReadOptions, TargetOverrides)
 
 
 @dataclass(frozen=True)
@@ -98,35 +104,55 @@ class Dataset:
         return [f"{tag}[-{age}]" if age else tag for age in reversed(range(steps)) for tag in self.signature.tags]
 
 
+@errors_in_argument_words()
 def load(
     process: Tables,
     lab: Tables,
     *,
-    target: str | None = None,
-    inputs: Sequence[str] | None = None,
-    timezone: str | None = None,
     config: str | os.PathLike[str] | None = None,
-    until: str | None = None,
+    until: str | datetime | None = None,
     window: int = 0,
     options: ReadOptions | None = None,
     choices: TargetOverrides | None = None,
+    **keywords: object,
 ) -> Dataset:
     """Load a dataset from any files or data frames that a backtest reads.
 
-    `target` names the lab column to learn, `inputs` the tags in the model's order, and `timezone` the zone of times
-    that state none. Each overrides the same setting in `options` or `choices`.
     Results reported after `until` are left out. `window` is the most bins that a network will want, if that is more
-    than the gateway's windows hold.
+    than the gateway's windows hold. The other keywords are those of `plantgate.backtest` that choose the data and
+    say how to read it, such as `target`, `input` and `timezone`. They override `options` and `choices`.
     """
+    given = parse_keywords(lambda command: choice_options(file_options(command)), keywords)
+    dataset = read_dataset(
+        process,
+        lab,
+        config=config,
+        until=until.isoformat() if isinstance(until, datetime) else until,
+        window=window,
+        options=_overridden(options or ReadOptions(), given["options"]),
+        choices=_overridden(choices or TargetOverrides(), given["choices"]),
+    )
+    return replace(dataset, notes=tuple(map(in_argument_words, dataset.notes)))
+
+
+def _overridden(settings: _Settings, overrides: _Settings) -> _Settings:
+    """Return the settings with each field of `overrides` that is not at its default."""
+    defaults = vars(type(overrides)())
+    return replace(settings, **{name: value for name, value in vars(overrides).items() if value != defaults[name]})
+
+
+def read_dataset(
+    process: Tables,
+    lab: Tables,
+    *,
+    config: str | os.PathLike[str] | None,
+    until: str | None,
+    window: int,
+    options: ReadOptions,
+    choices: TargetOverrides,
+) -> Dataset:
+    """Do the work of `load`, with messages in the command line's words."""
     gateway = load_config(Path(config)) if config else None
-    options = options or ReadOptions()
-    if target:
-        options = replace(options, targets=(target,))
-    if timezone:
-        options = replace(options, timezone=timezone)
-    choices = choices or TargetOverrides()
-    if inputs:
-        choices = replace(choices, inputs=(inputs,) if isinstance(inputs, str) else tuple(inputs))
     if window > Target(()).window:  # the default
         choices = replace(choices, window=window)
     record = load_record(process, lab, options, gateway, choices)

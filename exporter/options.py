@@ -55,9 +55,9 @@ def data_options(command: Command) -> Command:
         _check_paths([given["out"], given.get("report")], read)
 
         def loader(window: int) -> "Dataset":
-            from exporter.dataset import load
+            from exporter.dataset import read_dataset
 
-            dataset = load(**chosen, window=window)
+            dataset = read_dataset(**chosen, window=window)
             click.echo("\n".join(dataset.notes), err=True)
             return dataset
 

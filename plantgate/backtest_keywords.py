@@ -27,7 +27,7 @@ class BacktestKeywords(TypedDict, total=False):
     lead: TimeSpan
     spec: tuple[float, float]
     preset: Literal["tuned", "paper"]
-    bundle: FilePath
+    bundle: FilePath | Iterable[FilePath]
     config: FilePath
     store: bool
     jobs: int

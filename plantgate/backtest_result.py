@@ -12,6 +12,7 @@ from agent.backtest.output_files import estimates_table
 from agent.backtest.output_folders import output_folders, save_output
 from agent.cli.option_wording import in_argument_words
 from agent.reports.accuracy import error_metrics
+from agent.reports.backtest.bundle_verdicts import bundle_verdicts, without_bundles
 from agent.reports.backtest.findings import BacktestFindings
 from agent.reports.backtest.report import render
 from agent.reports.backtest.scoring import select_scored
@@ -23,18 +24,17 @@ from plantgate.data_frames import Frame, build_frame
 
 Row = dict[str, object]
 
-# Every other column of the estimates and the scores is a float.
-_COLUMN_TYPES: dict[str, type] = {
-    "target": str,
+# Every other column of each frame is a float.
+_ESTIMATE_TYPES: dict[str, type] = {
     "sampled_at": datetime,
     "status": str,
     "reasons": str,
     "lab_use": str,
     "scored": int,
     "qualifier": str,
-    "model": str,
-    "count": int,
 }
+_SCORE_TYPES: dict[str, type] = {"model": str, "count": int}
+_BUNDLE_TYPES: dict[str, type] = {"bundle": str, "improves": bool, "count": int, "answer": str}
 # The report has a frame of its own, so that its styles and the notebook's stay apart.
 _NOTEBOOK_FRAME = '<iframe sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
 
@@ -60,12 +60,20 @@ class BacktestResult:
 
         `lab` is always a number. If any result is a limit such as <0.1, a last column, `qualifier`, has its sign.
         """
-        return self._frame(_estimate_rows)
+        return self._frame(_estimate_rows, _ESTIMATE_TYPES)
 
     @property
     def scores(self) -> Frame:
         """Give the error of the published `estimate`, and of each model and baseline, as the report counts it."""
-        return self._frame(_score_rows)
+        return self._frame(_score_rows, _SCORE_TYPES)
+
+    @property
+    def bundles(self) -> Frame:
+        """Give a row for each bundle: whether it `improves` the blend, and the errors that say so.
+
+        Bundles are not among the `scores`, since they estimate only the results after their training.
+        """
+        return self._frame(_bundle_rows, _BUNDLE_TYPES)
 
     @property
     def verdict(self) -> Verdict:
@@ -105,12 +113,13 @@ class BacktestResult:
     def _findings(self) -> list[BacktestFindings]:
         return [output.findings for output in self._outputs.values()]
 
-    def _frame(self, rows_of: Callable[[BacktestFindings], list[Row]]) -> Frame:
+    def _frame(self, rows_of: Callable[[BacktestFindings], list[Row]], column_types: dict[str, type]) -> Frame:
         rows: list[Row] = []
         for findings in self._findings:
             label: Row = {"target": findings.target} if len(self._outputs) > 1 else {}
             rows += [label | row for row in rows_of(findings)]
-        types = {name: _COLUMN_TYPES.get(name, float) for row in rows for name in row}
+        known_types = {"target": str, **column_types}
+        types = {name: known_types.get(name, float) for row in rows for name in row}
         return build_frame(self._frames, types, rows)
 
 
@@ -128,9 +137,24 @@ def _estimate_rows(findings: BacktestFindings) -> list[Row]:
 
 
 def _score_rows(findings: BacktestFindings) -> list[Row]:
-    scored = select_scored(findings)
+    scored = without_bundles(findings, select_scored(findings))
     estimates_by_model = {"estimate": scored.estimates, **scored.models}
     return [{"model": name, **asdict(error_metrics(scored.lab, values))} for name, values in estimates_by_model.items()]
+
+
+def _bundle_rows(findings: BacktestFindings) -> list[Row]:
+    return [
+        {
+            "bundle": each.name,
+            "improves": each.improves,
+            "count": each.results,
+            "rmse_with": each.rmse_with,
+            "rmse_without": each.rmse_without,
+            "rmse_alone": each.rmse_alone,
+            "answer": each.answer,
+        }
+        for each in bundle_verdicts(findings, select_scored(findings))
+    ]
 
 
 def _reworded_verdict(findings: BacktestFindings) -> Verdict:

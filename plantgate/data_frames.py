@@ -12,7 +12,7 @@ from agent.tables.files.table_sources import FrameKind
 
 Frame: TypeAlias = Any  # pandas or polars, as the caller chose
 
-_POLARS_TYPES = {float: pl.Float64(), int: pl.Int64(), str: pl.String()}
+_POLARS_TYPES = {float: pl.Float64(), int: pl.Int64(), str: pl.String(), bool: pl.Boolean()}
 
 
 def check_frame_kind(kind: FrameKind) -> FrameKind:
@@ -32,7 +32,7 @@ def build_frame(kind: FrameKind, types: Mapping[str, type], rows: Sequence[Mappi
 
 
 def frame_of_columns(kind: FrameKind, types: Mapping[str, type], columns: Mapping[str, Sequence[object]]) -> Frame:
-    """Build a frame with a column for each of `types`: float, int, str, or datetime for ISO 8601 text in UTC."""
+    """Build a frame with a column for each of `types`: float, int, str, bool, or datetime for ISO 8601 text in UTC."""
     frame = pl.DataFrame({name: _to_series(columns[name], python_type) for name, python_type in types.items()})
     return _to_pandas(frame) if kind == "pandas" else frame
 

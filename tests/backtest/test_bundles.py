@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import plantgate as api
 from agent.backtest.backtest_task import plan_tasks
 from agent.backtest.output_files import estimates_table
 from agent.backtest.plant_record import load_record
@@ -108,3 +109,12 @@ def test_every_bundle_that_does_not_fit_is_named(folder):
         (folder / f"by_{name}.bundle").write_bytes(linear_bundle([name], [[1.0]]))
     with pytest.raises(InputError, match=r'by_oxygen: it needs the tag "oxygen".*\nby_draught: it needs'):
         backtest(folder, "exact.bundle", "by_oxygen.bundle", "by_draught.bundle")
+
+
+def test_a_python_program_gets_a_row_for_each_bundle(folder):
+    bundles = [folder / "wrong.bundle", folder / "exact.bundle"]
+    result = api.backtest(folder / "process.csv", folder / "lab.csv", bundle=bundles, frames="pandas")
+    verdicts = result.bundles[["bundle", "improves", "count"]].to_numpy().tolist()
+    assert verdicts == [["wrong", False, 40], ["exact", True, 40]]
+    assert result.estimates["exact"].count() == 60
+    assert "exact" not in set(result.scores["model"])

@@ -71,7 +71,7 @@ def test_frames_and_a_target_give_the_dataset_that_the_files_do(files, dataset, 
     frames = pytest.importorskip(library)
     process, lab = (frames.read_csv(path) for path in files)
     lab = frames.DataFrame({**{name: lab[name] for name in lab.columns}, "other": lab["value"] * 2})
-    loaded = exporter.load(process, lab, target="other", inputs=["coal", "feed"])
+    loaded = exporter.load(process, lab, target="other", input=["coal", "feed"])
     assert (loaded.signature.target, loaded.signature.tags) == ("other", ("coal", "feed"))
     np.testing.assert_array_equal(loaded.windows, dataset.windows[..., [1, 0]])
     np.testing.assert_allclose(loaded.values, 2 * dataset.values)
@@ -82,3 +82,9 @@ def test_times_without_a_zone_are_read_in_the_zone_that_is_given(files, dataset)
     process, lab = (pl.read_csv(path).with_columns(pl.col(pl.String).str.strip_chars_end("Z")) for path in files)
     loaded = exporter.load(process, lab, timezone="Asia/Tokyo")
     np.testing.assert_array_equal(loaded.sampled, dataset.sampled - 9 * 3600)
+
+
+def test_an_error_names_the_argument_to_give(files):
+    lab = pl.read_csv(files[1]).with_columns(other=pl.col("value") + 1)
+    with pytest.raises(InputError, match="Choose one with target=NAME"):
+        exporter.load(files[0], lab)

@@ -34,8 +34,8 @@ def test_a_network_that_beats_both_baselines_but_not_the_gateway_is_not_worth_de
 
 def test_a_network_that_improves_the_blend_on_the_test_results_is_worth_deploying(tmp_path):
     # The lab follows waves that are too short to learn from so few results, and the trial's graph is their formula.
-    feed = exporter.load(*write_plant(tmp_path, 200), inputs=["feed"]).features()[:, 0]
-    rippled = exporter.load(*write_plant(tmp_path, 200, values=np.sin(feed * 4)), inputs=["feed"])
+    feed = exporter.load(*write_plant(tmp_path, 200), input=["feed"]).features()[:, 0]
+    rippled = exporter.load(*write_plant(tmp_path, 200, values=np.sin(feed * 4)), input=["feed"])
     study = exporter.train(rippled, Recipe(window=1, epochs=1))
     nodes = [("Mul", ["window", "four"], "phase"), ("Sin", ["phase"], "estimate")]
     formula = graph_of(nodes, {"four": np.float32(4)}, 1, 1).SerializeToString()
