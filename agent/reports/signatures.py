@@ -13,6 +13,8 @@ ESTIMATES = b"sampled_at,lab,estimate,"
 FRONT = b"neurons,nrmse"
 SCORES = b"model,mae,rmse,"
 REPORT = b'<link rel="icon" href="data:,">'
+PERFORMANCE_REPORT = b": how well did the estimates do?</title>"
+PERFORMANCE_FIGURES = b'"estimates_pruned_until":'
 CHART = b'<svg class="chart" role="img"'
 BUNDLE = b"manifest.json"
 

@@ -85,6 +85,11 @@ class StoreQueries:
         row_limit = _NO_LIMIT if limit is None else limit
         return result_rows.select_rows(self._connection, condition, target, start, end, held, row_limit)[::-1]
 
+    def result_grades(self, target: str, start: float, end: float) -> dict[int, int | None]:
+        """Give by id the grade of each result that was sampled in the span. It is None until the result is paired."""
+        query = "select id, grade from results where target = ? and sampled_at between ? and ?"
+        return dict(self._fetch(query, target, start, end))
+
     def result(self, number: int) -> LabRow | None:
         """Give the result with this id."""
         rows = result_rows.select_rows(self._connection, "results.id = ?", number)
@@ -166,6 +171,26 @@ class StoreQueries:
                 self.estimate_read_error = error
         return estimates
 
+    def estimate_time_after(self, target: str, start: float, count: int) -> float:
+        """Give the time of the estimate that comes `count` after the first from `start`, or inf if there is none."""
+        query = "select time from estimates where target = ? and time >= ? order by time limit 1 offset ?"
+        rows = self._fetch(query, target, start, count)
+        return float(rows[0][0]) if rows else math.inf
+
+    def first_estimate_time(self, target: str) -> float:
+        """Give the time of a target's first estimate, or inf. If that has been pruned, it is up to a step early."""
+        first_stored = self.estimate_time_after(target, -math.inf, 0)
+        step = trend_rollups.STEPS[1]  # the finest that is never pruned
+        query = "select time from trends where target = ? and step = ? and count > 0 order by time limit 1"
+        rows = self._fetch(query, target, step)
+        was_pruned = rows and rows[0][0] < self.estimates_pruned_until
+        return min(float(rows[0][0]), first_stored) if was_pruned else first_stored
+
+    @property
+    def estimates_pruned_until(self) -> float:
+        """Give the time before which estimates have been pruned, or -inf if none have."""
+        return self.load_state(small_tables.ESTIMATES_PRUNED_UNTIL, float) or -math.inf
+
     def estimates_after(self, cursor: int, limit: int) -> list[tuple[int, Estimate]]:
         """List the ids and estimates of all targets that follow the id `cursor`, in the order stored."""
         rows = self._fetch("select id, record from estimates where id > ? order by id limit ?", cursor, limit)
@@ -176,8 +201,7 @@ class StoreQueries:
 
     def trend(self, target: str, start: float, end: float) -> Trend:
         """Give a span's estimates and lab results, in the finest step that gives at most a few hundred points."""
-        pruned_until = self.load_state(small_tables.ESTIMATES_PRUNED_UNTIL, float) or -math.inf
-        is_pruned = start < pruned_until
+        is_pruned = start < self.estimates_pruned_until
         if end - start <= _LONGEST_RAW_TREND and not is_pruned:
             estimates = self.estimates(target, start, end, trend_rollups.MAX_POINTS + 1)
             if len(estimates) <= trend_rollups.MAX_POINTS:

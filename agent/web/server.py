@@ -25,6 +25,7 @@ from agent.web.render_cache import RenderCache
 from agent.web.routes.advice import AdviceRoutes
 from agent.web.routes.lab_entry import LabEntryRoutes
 from agent.web.routes.read_only import ReadOnlyRoutes
+from agent.web.routes.reports import ReportRoutes
 from agent.web.scripts import script_routes, scripts
 from agent.web.service_calls import AskService
 
@@ -115,4 +116,5 @@ def _build_application(config: Config, ask: AskService, cache: RenderCache) -> w
     application.add_routes(ReadOnlyRoutes(config, access, cache).routes())
     application.add_routes(LabEntryRoutes(config, ask, access, cache).routes())
     application.add_routes(AdviceRoutes(config, ask, cache).routes())
+    application.add_routes(ReportRoutes(config, cache).routes())
     return application

@@ -44,7 +44,8 @@ def test_every_gap_and_omission_is_in_one_section(tmp_path):
     edit(lab, lambda index, row: row.update(lime="n/a") if 10 <= index < 20 else None)
     text = section(backtest(tmp_path), "What was left out")
     assert "|feed|300|" in text
-    assert "1 gap with no row at all, 60 min in all" in text
+    assert "readings have 1 gap, 60 min in all" in text
+    assert "results have 1 gap, 3.7 h in all" in text
     assert "Left out 10 results" in text
     assert f'for want of a good reading: "{DAMPER}"' in text
     assert "Nothing was left out" not in text

@@ -1,7 +1,9 @@
 """This module builds the part of the backtest's report that says what was left out, and why."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
 
 from agent.clock import format_duration, format_local
 from agent.reports.backtest.findings import BacktestFindings, Outcome
@@ -10,6 +12,7 @@ from agent.reports.formatting import DASH
 from agent.text import pluralise
 
 _MAX_HELD = 20
+_LAB_GAP = 10  # usual intervals between samples
 
 
 def omissions(findings: BacktestFindings) -> Iterator[ReportSection]:
@@ -30,14 +33,20 @@ def omissions(findings: BacktestFindings) -> Iterator[ReportSection]:
 
 
 def _describe_gaps(findings: BacktestFindings) -> Iterator[str]:
-    if not findings.gaps:
-        return
-    total = format_duration(sum(end - start for start, end in findings.gaps))
-    start, end = max(findings.gaps, key=lambda gap: gap[1] - gap[0])
-    yield (
-        f"The readings have {pluralise(len(findings.gaps), 'gap')} with no row at all, {total} in all. "
-        f"The longest is {format_duration(end - start)}, from {format_local(start, findings.zone)}."
-    )
+    """Describe the spans that have no row of readings at all, and those that have no lab result."""
+    if findings.gaps:
+        yield f"The rows of readings have {_gaps_text(findings.gaps, findings)}"
+    intervals = list(pairwise(outcome.result.sampled_at for outcome in findings.outcomes))
+    usual = median(end - start for start, end in intervals) if intervals else 0.0
+    if lab_gaps := [(start, end) for start, end in intervals if end - start > _LAB_GAP * usual]:
+        yield f"The lab's results have {_gaps_text(lab_gaps, findings)}"
+
+
+def _gaps_text(gaps: Sequence[tuple[float, float]], findings: BacktestFindings) -> str:
+    total = format_duration(sum(end - start for start, end in gaps))
+    start, end = max(gaps, key=lambda gap: gap[1] - gap[0])
+    longest = f"The longest is {format_duration(end - start)}, from {format_local(start, findings.zone)}."
+    return f"{pluralise(len(gaps), 'gap')}, {total} in all. {longest}"
 
 
 def _describe_left_out(findings: BacktestFindings) -> Iterator[str | ReportTable]:

@@ -119,6 +119,7 @@ def trend(
     specs: ArrayLike | None = None,
     stops: Sequence[tuple[float, float]] = (),
     bad: Sequence[tuple[float, float]] = (),
+    outages: Sequence[tuple[float, float]] = (),
     span: tuple[float, float] | None = None,
     gap: float = np.inf,
     height: int = 280,
@@ -127,7 +128,7 @@ def trend(
 
     The line breaks at NaN and at steps longer than `gap`. `lab` and `held` are each a pair of times and values.
     `results` are drawn each as what it is: held, out of specification or only a limit. `specs`, (times, 2), stands
-    in for `spec` where the limits change with the grade. `stops` and `bad` are spans of time to shade.
+    in for `spec` where the limits change with the grade. `stops`, `bad` and `outages` are spans of time to shade.
     """
     sampled = [point.result.sampled_at for point in results]
     moments = np.concatenate([np.asarray(curve, float) for curve in (times, lab[0], held[0], sampled)])
@@ -140,6 +141,7 @@ def trend(
     layers = [
         ("stop", "■", "stopped", marks.shading("stop", x, stops)),
         ("unsound", "■", "bad", marks.shading("unsound", x, bad)),
+        ("outage", "■", "no estimate", marks.shading("outage", x, outages)),
         ("band", "■", "90% interval", marks.band(x, y, times, *interval, gap) if interval else ""),
         ("limit", "╌", "spec", "".join(marks.steps("limit", x, y, bound_times, limit) for limit in bounds.T)),
         ("s0", "━", "estimate", marks.line("s0", x, y, times, values, gap)),

@@ -79,13 +79,23 @@ class ExcursionRecord:
         gains = [excursion.sooner for excursion in self.excursions if excursion.sooner is not None]
         return median(gains) if gains else None
 
+    def begun_within(self, start: float, end: float) -> "ExcursionRecord":
+        """Keep what began from `start` to just before `end`, so that consecutive spans count nothing twice."""
+        return ExcursionRecord(
+            [excursion for excursion in self.excursions if start <= excursion.first_sampled_at < end],
+            [warning for warning in self.false_warnings if start <= warning.start < end],
+            [warning for warning in self.unchecked_warnings if start <= warning.start < end],
+        )
+
 
 def describes_product(reason: Reason | None) -> bool:
     """Tell whether a result that went unlearned for this reason, or for none, still says what the plant was making."""
     return reason is None or reason.code not in ("withdrawn", "stopped", "impossible", "excluded")
 
 
-def estimate_spans(times: Array, values: Array, specs: Array, max_age: float, until: float = math.inf) -> EstimateSpans:
+def estimate_spans(
+    times: Array, values: Array, specs: Array, max_age: float | Array, until: float = math.inf
+) -> EstimateSpans:
     """Let each estimate stand until the next, but for no longer than `max_age`, and not past `until`.
 
     `times` and `values` are (n,), with NaN for an estimate that is bad. `specs` is (n, 2), with NaN for no limit.

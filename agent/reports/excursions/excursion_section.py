@@ -8,7 +8,7 @@ from agent.reports.excursions.excursion_matching import Excursion, ExcursionReco
 from agent.reports.formatting import DASH
 from agent.text import pluralise
 
-_MAX_ROWS = 40  # the newest are listed
+_MAX_ROWS = 60  # the newest are listed
 _DEFINITIONS = (
     "An excursion is a run of lab results beyond one limit. A warning is a span in which the estimate lay beyond one, "
     "and was not bad. A warning is false if the lab sampled during it and found no such excursion."
@@ -51,7 +51,7 @@ def excursion_sentence(record: ExcursionRecord) -> str:
 
 
 def _excursion_cells(excursion: Excursion) -> list[Cell]:
-    found = f"{_side_word(excursion.side)}: {excursion.worst.value_text}"
+    found = f"{side_word(excursion.side)}: {excursion.worst.value_text}"
     if excursion.results > 1:
         found += f", the worst of {excursion.results:,} results"
     if excursion.sooner is not None:
@@ -61,8 +61,9 @@ def _excursion_cells(excursion: Excursion) -> list[Cell]:
 
 def _warning_cells(warning: SpecWarning) -> list[Cell]:
     duration = format_duration(warning.end - warning.start)
-    return ["no excursion", f"false warning: {_side_word(warning.side)} for {duration}"]
+    return ["no excursion", f"false warning: {side_word(warning.side)} for {duration}"]
 
 
-def _side_word(side: int) -> str:
+def side_word(side: int) -> str:
+    """Name the side of the specification that 1 or -1 stands for."""
     return "high" if side > 0 else "low"
