@@ -7,10 +7,12 @@ The *region* is the range of settings that the history covers. A *scenario* is o
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from agent.advice.answer_types import Advice, Option
 from agent.advice.followers import find_followers
 from agent.advice.predictor_setup import build_predictor
+from agent.advice.steady_state import Spec
 from agent.config.targets import Target
 from agent.engine.engine import Engine
 from agent.engine.estimator import Estimator
@@ -37,6 +39,7 @@ _SENTENCES = {
     "data_disagrees": "The data shows {} moving the target the other way. Check `effect`, and that no loop moves it.",
     "effect_unclear": "The data does not yet show the effect of {}.",
     "out_of_reach": "No settings within the limits and the data are nineteen times in twenty within specification.",
+    "ends_out_of_spec": "This would leave {} out of specification: {}.",
     "estimate_uncertain": "The estimate that this starts from is uncertain. {}",
 }
 
@@ -75,6 +78,9 @@ class Question:
         self.effect_signs = np.array([_EFFECT_SIGNS[tag.effect] if tag else 0 for tag in declared])
         self._costs = np.array([tag.cost if tag else 0.0 for tag in declared])
         self._responding = tuple(self.target.inputs[column] for column in sorted(followers))
+        self._unchanged = self._predict(self.region.present)
+        if self.tags != list(self.target.adjustable):
+            self._start_from(Question(engine, name, list(self.target.adjustable), min_results)._unchanged)
 
     def objections(self, is_moved: Array) -> tuple[Reason, ...]:
         """Return the first reason why the history cannot be believed about moving these tags, if there is one."""
@@ -91,6 +97,18 @@ class Question:
 
     def option(self, settings: Array) -> Option:
         """Predict the outcome and the cost of these settings."""
+        return self._unchanged if np.array_equal(settings, self.region.present) else self._predict(settings)
+
+    def _start_from(self, unchanged: Option) -> None:
+        """Take over another question's outcome of changing nothing.
+
+        Each choice of tags has a predictor of its own, and these disagree somewhat even about no move at all.
+        So every question starts from the one about the adjustable tags, of which there may be none.
+        """
+        self.predictor.start_from(unchanged.estimate)
+        self._unchanged = replace(unchanged, settings=self._unchanged.settings)
+
+    def _predict(self, settings: Array) -> Option:
         steady = self.predictor.predict(settings[None])
         has_spec = self.estimate.spec != (None, None)
         return Option(
@@ -108,11 +126,14 @@ class Question:
         return (advice_reason(code, join_names(tags)),) if tags else ()
 
     def answer(self, *reasons: Reason, proposed: Option | None = None, options: Sequence[Option] = ()) -> Advice:
-        """Build the answer, adding the outcome of changing nothing, and a caveat if the estimate is uncertain."""
+        """Build the answer, adding the outcome of changing nothing, and the caveats that any answer may need."""
+        if proposed and (breach := _spec_breach(proposed.estimate, self.estimate.spec)):
+            reasons += (advice_reason("ends_out_of_spec", self._name, breach),)
         if self.estimate.status != "good":
             reasons += (advice_reason("estimate_uncertain", self.estimate.reasons[0].text),)
-        unchanged = self.option(self.region.present)
-        return Advice(self._name, self.target.units, reasons, unchanged, proposed, tuple(options), self._responding)
+        return Advice(
+            self._name, self.target.units, reasons, self._unchanged, proposed, tuple(options), self._responding
+        )
 
     def _check_independent(self, examples: Examples, settings: list[int]) -> None:
         """Refuse to set a tag that follows the adjustable ones."""
@@ -126,6 +147,14 @@ class Question:
 def advice_reason(code: str, *details: object) -> Reason:
     """Return the reason with this code, with the details filled into its sentence."""
     return Reason(code, _SENTENCES[code].format(*details))
+
+
+def _spec_breach(value: float, spec: Spec) -> str | None:
+    """Name the limit that a value lies beyond, if there is one."""
+    low, high = spec
+    if high is not None and value > high:
+        return f"above {high:g}"
+    return f"below {low:g}" if low is not None and value < low else None
 
 
 def _learned_examples(estimator: Estimator, settings: list[int], min_results: int) -> Examples:

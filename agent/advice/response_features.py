@@ -44,7 +44,7 @@ class ResponseFeatures:
         gains = 1 / np.where(deviations > 1e-6 * np.abs(self._means), deviations, np.inf)
         self._scales = gains * np.sqrt(np.where(np.arange(len(gains)) < settings, _SETTING_VARIANCE, _OTHER_VARIANCE))
         # Each setting is multiplied by the settings, and by as many of the first conditions as the limit allows.
-        partners = min(conditions.stop, max(settings, _MAX_PRODUCTS // settings))
+        partners = min(conditions.stop, max(settings, _MAX_PRODUCTS // max(settings, 1)))
         self._pairs = np.array(np.triu_indices(settings, m=partners))
         self._product_scales = gains[self._pairs].prod(axis=0) * np.sqrt(_PRODUCT_VARIANCE)
         self._span_count = len(_edges(windows.shape[1])) - 1

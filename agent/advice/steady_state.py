@@ -11,7 +11,7 @@ likeliest scenario's. Its interval and its risks are the worst of them all.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -58,6 +58,7 @@ class _Scenario:
     covariance: Array  # of the effects
     conditions_fixed: bool
     terms: Callable[[Array], Array] = np.asarray
+    offset: float = 0.0  # in the transformed scale, which brings the outcome of no move to another predictor's
 
     def z_scores(self, moves: Array) -> Array:
         """Return the effect of each row of moves, (n, settings), in standard errors."""
@@ -75,6 +76,8 @@ class _Scenario:
             shift = np.clip(difference, -_Z_90 * deviation, _Z_90 * deviation) / 2
             mean = mean + shift
             deviation = np.hypot(deviation, shift)
+        mean = mean + self.offset
+        deviation = np.hypot(deviation, self.offset / 2)  # that the two predictors differ adds to the doubt
         floor = -np.inf if spec[0] is None else self.scale.forward(spec[0])
         ceiling = np.inf if spec[1] is None else self.scale.forward(spec[1])
         return SteadyState(
@@ -145,6 +148,15 @@ class SteadyStatePredictor:
         below = np.max([outcome.below for outcome in outcomes], axis=0)
         above = np.max([outcome.above for outcome in outcomes], axis=0)
         return SteadyState(outcomes[0].estimates, lower, upper, np.minimum(below, 1 - above), above)
+
+    def start_from(self, level: float) -> None:
+        """Shift every outcome, so that the present settings settle at `level`. The effects of moves stay as fitted."""
+        own_level = float(self.predict(self.region.present[None]).estimates[0])
+        offsets = [np.diff(scenario.scale.forward(np.array([own_level, level])))[0] for scenario in self._scenarios]
+        self._scenarios = [
+            replace(scenario, offset=scenario.offset + np.nan_to_num(offset, posinf=0, neginf=0))
+            for scenario, offset in zip(self._scenarios, offsets, strict=True)
+        ]
 
     def z_scores(self) -> Array:
         """Return the effect of a small rise in each setting, in standard errors: (scenarios, settings)."""

@@ -52,9 +52,15 @@ def _cells(option: Option) -> list[str]:
         *map(_format_setting, option.settings.values()),
         estimate,
         f"{lower} to {upper}",
-        percent(option.out_of_spec),
+        _format_risk(option.out_of_spec),
         cost,
     ]
+
+
+def _format_risk(chance: float | None) -> str:
+    """Format a chance, but never as 0% or 100%, which no prediction can promise."""
+    text = percent(chance)
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text)
 
 
 def _format_value(option: Option, value: float) -> str:

@@ -80,6 +80,32 @@ def test_what_if_takes_any_input(overburnt):
     assert answer.proposed.settings["kiln_coal"] == coal
 
 
+@pytest.mark.parametrize("adjustable", [{}, KILN_COAL])
+def test_every_question_has_the_same_outcome_of_changing_nothing(overburnt, monkeypatch, adjustable):
+    engine = configured(overburnt, monkeypatch, adjustable=adjustable)
+    outcomes = {replace(advise(engine, TARGET).unchanged, settings=None)} if adjustable else set()
+    for tag in ("feed", "kiln_coal", "fan_speed"):
+        unchanged = what_if(engine, TARGET, {tag: -1}).unchanged
+        outcomes.add(replace(unchanged, settings=None))
+        tiny_move = what_if(engine, TARGET, {tag: unchanged.settings[tag] * (1 - 1e-12)}).proposed
+        assert tiny_move.estimate == pytest.approx(unchanged.estimate)
+    (outcome,) = outcomes
+    assert outcome.lower < overburnt.kiln.steady_state_lime({}) < outcome.upper
+
+
+def test_a_what_if_is_answered_where_every_input_is_said_to_respond(overburnt, monkeypatch):
+    engine = configured(overburnt, monkeypatch, adjustable={}, responding=tuple(TAGS))
+    assert what_if(engine, TARGET, {"kiln_coal": overburnt.coal_for(1.0)}).proposed
+
+
+def test_a_what_if_that_ends_out_of_specification_says_so(overburnt):
+    texts = {}
+    for lime in (0.4, 1.0):
+        answer = what_if(overburnt.engine, TARGET, {"kiln_coal": overburnt.coal_for(lime)})
+        texts[lime] = [reason.text for reason in answer.reasons if reason.code == "ends_out_of_spec"]
+    assert texts == {0.4: ["This would leave free_lime out of specification: below 0.5."], 1.0: []}
+
+
 def test_there_is_no_figure_outside_the_data(overburnt):
     answer = what_if(overburnt.engine, TARGET, {"kiln_coal": 5})
     assert (answer.proposed, codes(answer)[0]) == (None, "outside_data")
