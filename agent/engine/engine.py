@@ -103,9 +103,11 @@ class Engine:
     def advance(self, time: float) -> None:
         """Close the bins and estimate each target, whether or not anything was read."""
         self.close_bins(time)
-        for estimator in self.estimators.values():
-            estimate, _ = estimator.estimate_now(self._history, time, self.binner.spiked)
-            self._changes.estimates.append(estimate)
+        self._changes.estimates += self.estimate(time)
+
+    def estimate(self, time: float) -> list[Estimate]:
+        """Estimate each target from the closed bins. Only `advance` counts the estimates among the changes."""
+        return [each.estimate_now(self._history, time, self.binner.spiked)[0] for each in self.estimators.values()]
 
     def pair_sample(self, result: LabResult, estimated: bool = True) -> Pairing:
         """Pair a sample at the moment that it is taken, for a driver that adds the pairing when the lab reports."""

@@ -138,11 +138,8 @@ class Service:
             with self._recovery.suppressing_faults():
                 self._writer.follow_clock_step(time, step)
         if self._writer.time is None or time > self._writer.time:
-            with self._recovery.suppressing_faults():
-                self._rebuilding = rebuilding_targets(self._writer)
-            estimates = self._writer.advance(time, amend=self._amend_estimate)
-            if why := self._recovery.why_not_stored():
-                estimates = [structs.replace(one, reasons=(*one.reasons, why)) for one in estimates]
+            self._find_rebuilding()
+            estimates = self._with_storage_note(self._writer.advance(time, amend=self._amend_estimate))
             self._report_overflow()
             self._updates.estimates += estimates
             self._monitor.add_estimates(estimates)
@@ -226,7 +223,7 @@ class Service:
             self._lab_inbox.clear_disagreements(request.id)
         if request.changes:
             self._drifts.are_outdated = True
-            self._refresh_status()
+            self._revise_status()
             self._recovery.commit()
             self._has_more_work = True
         return reply
@@ -246,7 +243,7 @@ class Service:
         # The routes and the page are opened afresh and failed jobs run again, if the new config still has them.
         for code in ("config_refused", "notify_down", "page_down", "job_failed"):
             self._problems.clear_faults(code)
-        self._refresh_status()
+        self._revise_status()
 
     def commit(self) -> None:
         """Commit what is waiting, with a fresh snapshot if one can be taken."""
@@ -306,6 +303,21 @@ class Service:
         if target in self._rebuilding:
             estimate = with_doubt(estimate, FORMULA_CHANGED)
         return with_doubt(estimate, self._lab_times.reason_for(target, self.config))
+
+    def _with_storage_note(self, estimates: list[Estimate]) -> list[Estimate]:
+        why = self._recovery.why_not_stored()
+        return [structs.replace(one, reasons=(*one.reasons, why)) for one in estimates] if why else estimates
+
+    def _find_rebuilding(self) -> None:
+        with self._recovery.suppressing_faults():
+            self._rebuilding = rebuilding_targets(self._writer)
+
+    def _revise_status(self) -> None:
+        """Show a change at once, by making the present estimates again. The outputs follow at the next bin."""
+        self._find_rebuilding()
+        estimates = [self._amend_estimate(estimate) for estimate in self._writer.estimate_again()]
+        self._monitor.add_estimates(self._with_storage_note(estimates))
+        self._refresh_status()
 
     def _store_tag_results(self) -> None:
         """Store the lab results that came on tags. They wait while the store cannot be written."""

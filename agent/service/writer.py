@@ -112,6 +112,10 @@ class Writer:
             store.queue_state("advanced", time)
         return estimates
 
+    def estimate_again(self) -> list[Estimate]:
+        """Make the last estimates again, from what the engine knows now. They are not stored."""
+        return [] if self._time is None else self._engine.estimate(self._time)
+
     def add_pairings(self, pairings: Sequence[Pairing], results: Sequence[LabResult]) -> None:
         """Give the engine these pairings, and take their results off the store's backlog with the next commit."""
         self._engine.add_results(pairings)
@@ -153,7 +157,10 @@ class Writer:
         self._store.flush()
         store_opening.apply_config_to_store(self._store, config)
         same_bins = (config.bin_columns(), config.plant.bin) == (self._config.bin_columns(), self._config.plant.bin)
+        unchanged_tags = {tag for tag in self._latest_values if config.tags.get(tag) == self._config.tags[tag]}
+        latest_values = {tag: self._latest_values[tag] for tag in unchanged_tags}
         self._switch_to(config, self._store, with_bins=True, binner=self._engine.binner if same_bins else None)
+        self._latest_values = latest_values
 
     def clock_step(self, time: float) -> ClockStep | None:
         """Say which way the clock has jumped to reach `time`, if the engine must be restarted for it."""

@@ -4,7 +4,9 @@ import asyncio
 import shutil
 import threading
 import time
+import tomllib
 from contextlib import AsyncExitStack, contextmanager
+from urllib.parse import urlsplit
 
 import numpy as np
 import tomli_w
@@ -77,6 +79,11 @@ def run_slow_job(service, kind, steps):
     service.apply_candidate(candidate)
 
 
+def free_lime(history, **keys):
+    """Return the config's table of targets, with these keys of the one target changed."""
+    return {"free_lime": tomllib.loads((history / "plantgate.toml").read_text())["targets"]["free_lime"] | keys}
+
+
 def commit(service):
     """Make the service commit, by sending it a request that changes nothing."""
     service.handle(AddResults([], "nobody"))
@@ -120,6 +127,22 @@ class Gateway:
         context = serve_page(config, self._service.ask)
         self.page = self._run(self._page_stack.enter_async_context(context))
         self.ask(commit)
+
+    def serve_again(self):
+        """Start a new server on the port that the page had, as a restart or a reload does."""
+        self.stop_serving()
+        self.serve(urlsplit(self.page.url).port)
+
+    def reload(self, **tables):
+        """Change these tables of the config, and apply it as the daemon does."""
+        path = self.config.plant.data_dir.parent / "plantgate.toml"
+        path.write_text(tomli_w.dumps(tomllib.loads(path.read_text()) | tables))
+        self.config = load_config(path)
+        self.ask(lambda service: (service.reload(self.config), service.commit()))
+        self.stop_serving()
+        port = urlsplit(self.page.url).port
+        config = replace(self.config, web=replace(self.config.web, port=port))
+        self.page = self._run(self._page_stack.enter_async_context(serve_page(config, self._service.ask)))
 
     def answer_commands(self):
         """Answer commands on the control socket, as the daemon does."""

@@ -207,6 +207,7 @@ def test_exchanged_targets_never_show_each_others_estimate(rig, by_reload):
         rig.service.reload(rig.config)
     else:
         rig.start()
-    assert rig.service.snapshot.targets["lime"].estimate is None
+    estimate = rig.service.snapshot.targets["lime"].estimate
+    assert estimate is None or estimate.value is None  # only the other target has lab results
     rig.run(1)
     assert {one.target: one.value is None for one in rig.estimates[-2:]} == {"c3s": False, "lime": True}
