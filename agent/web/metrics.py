@@ -12,7 +12,8 @@ from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from agent.records import Status
-from agent.reports.status.overview import Overview
+from agent.reports.status.overview import Overview, TargetState
+from agent.reports.status.phrases import spec_breach
 
 # This maps a metric's name to its field of TargetState and its help text.
 _TARGET_FIELD_METRICS = {
@@ -47,6 +48,10 @@ def _target_metrics(overview: Overview) -> Iterator[Metric]:
         yield _metric(metric, help_text, "target", [([name], getattr(target, field)) for name, target in targets])
     states = [([name, status], target.status == status) for name, target in targets for status in get_args(Status)]
     yield _metric("estimate_status", "1 for the estimate's status.", "target status", states)
+    reasons = [([name, reason.code], 1) for name, target in targets for reason in target.reasons]
+    yield _metric("estimate_reason", "1 for each reason that the estimate has.", "target code", reasons)
+    outside = [([name], _is_outside_spec(target)) for name, target in targets]
+    yield _metric("outside_spec", "1 while the estimate lies outside the specification.", "target", outside)
     results = [([name], target.last_result) for name, target in targets if target.last_result]
     yield _metric("lab_value", "The last lab result.", "target", [(labels, result.value) for labels, result in results])
     times = [(labels, result.sampled_at) for labels, result in results]
@@ -61,8 +66,16 @@ def _target_metrics(overview: Overview) -> Iterator[Metric]:
     yield _metric("model_weight", "A model's weight in the blend.", "target model", weights)
 
 
+def _is_outside_spec(target: TargetState) -> bool | None:
+    """Tell whether the estimate lies outside the specification, or return None if either is missing."""
+    if target.estimate is None or target.spec == (None, None):
+        return None
+    return bool(spec_breach(target))
+
+
 def _gateway_metrics(overview: Overview) -> Iterator[Metric]:
     yield _metric("ok", "1 while the daemon keeps up and no target is bad.", "", [([], overview.ok)])
+    yield _metric("stalled", "1 while the daemon does not keep up.", "", [([], overview.daemon == "stalled")])
     sources = [([name], source) for name, source in overview.sources.items()]
     yield _metric(
         "source_up",

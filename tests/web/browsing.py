@@ -54,3 +54,11 @@ def fill(form, **fields):
 
 def log_in(page, password=PASSWORD, name=USER):
     fill(page.locator("#login-form"), name=name, password=password)
+
+
+def open_logged_in(page, gateway, query=""):
+    """Open the page of a gateway on loopback, and log in through its dialog."""
+    page.goto(gateway.page.url + query)
+    page.locator("#log-in").click()
+    log_in(page)
+    expect(page.locator("#user")).to_have_text(USER)

@@ -3,9 +3,7 @@
 import logging
 import socket
 import ssl
-import subprocess
 import threading
-import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -18,7 +16,9 @@ from agent.clock import iso
 from agent.errors import InputError
 from agent.store.store_reader import StoreReader
 from agent.web import listener, panels, render_cache, server
-from tests.environment import ROOT, find_program
+from tests.daemon.rig import until
+from tests.environment import ROOT
+from tests.web.certificates import make_certificate
 from tests.web.client import basic, fetch
 from tests.web.gateway import BIN, NOW, PASSWORD, START, USER, running, write_config
 
@@ -26,13 +26,6 @@ from tests.web.gateway import BIN, NOW, PASSWORD, START, USER, running, write_co
 def samples(gateway):
     families = text_string_to_metric_families(fetch(gateway.page.url, "/metrics").text)
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_status_and_metrics_give_the_engines_estimate(gateway):
@@ -127,7 +120,7 @@ def test_pages_share_one_drawing_and_neither_the_loop_nor_the_service_waits_for_
     monkeypatch.setattr(render_cache, "CACHE_SECONDS", 600)
     with ThreadPoolExecutor(20) as pages:
         replies = [pages.submit(fetch, gateway.page.url, "/live") for _ in range(20)]
-        eventually(lambda: begun)
+        until(lambda: begun)
         assert fetch(gateway.page.url, "/page.js").status == 200
         assert gateway.ask(lambda service: service.config.plant.name) == "kiln-1"
         release.set()
@@ -141,7 +134,7 @@ def test_a_busy_port_is_reported_and_taken_when_it_comes_free(history, tmp_path,
         with running(history, tmp_path, web={"port": port}) as gateway:
             assert f"port {port}: Address already in use" in gateway.page.problem
             other.close()
-            eventually(lambda: gateway.page.url)
+            until(lambda: gateway.page.url)
             assert fetch(gateway.page.url, "/healthz").status == 200
 
 
@@ -157,12 +150,7 @@ def test_connections_beyond_the_limit_are_closed(gateway, monkeypatch):
 
 
 def test_the_page_is_served_over_tls(history, tmp_path):
-    request = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out page.pem -subj /CN=page"
-    )
-    command = [find_program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    with running(history, tmp_path, web={"port": 0, "certificate": "page.pem", "key": "key.pem"}) as gateway:
+    with running(history, tmp_path, web={"port": 0, **make_certificate(tmp_path)}) as gateway:
         trust = ssl.create_default_context(cafile=tmp_path / "page.pem")
         reply = fetch(gateway.page.url, "/login", {"name": USER, "password": PASSWORD}, context=trust)
         assert "Secure" in reply.headers["Set-Cookie"]
