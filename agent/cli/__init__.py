@@ -36,6 +36,7 @@ COMMANDS = {
     "restore": "backups",
     "run": "daemon",
     "simulate": "simulate",
+    "sister": "sister",
     "status": "status",
     "user": "user",
     "whatif": "advice",

@@ -7,6 +7,7 @@ from msgspec import Struct
 from agent.advice.answer_types import Advice
 from agent.records import Event, LabResult
 from agent.store.rows import Block, EventRow, ImportRow, InstalledBundle, LabRow
+from agent.store.sisters import StoredSister
 
 Reply = TypeVar("Reply")
 
@@ -154,6 +155,20 @@ class RollBackBundle(Request[InstalledBundle | None], frozen=True):
 
     target: str
     who: str
+
+
+class AddSister(Request[None], frozen=True):
+    """This gives a target what the sender has taken from a sister plant, in place of any earlier sister."""
+
+    target: str
+    sister: StoredSister
+    who: str
+
+
+class DropSister(Request[str], frozen=True):
+    """This deletes what a target took from its sister. The reply says where that came from."""
+
+    target: str
 
 
 class WhatIf(Request[Advice], frozen=True):

@@ -402,6 +402,7 @@ class Service:
         """Gather every problem. Whatever is listed here is in `status` and `doctor`, and is an alarm and a metric."""
         found: list[Reason | None] = []
         found += self._writer.bundle_problems()
+        found += self._writer.sister_problems()
         found += self._monitor.model_problems()
         found += self._writer.orphan_problems()
         with self._recovery.suppressing_faults():

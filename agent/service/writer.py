@@ -11,7 +11,7 @@ from agent.engine.target_view import TargetView
 from agent.records import Estimate, LabResult, Pairing, Readings, Reason
 from agent.service.config_changes.renames import orphan_problems
 from agent.service.startup import store_opening, store_repair
-from agent.service.startup.engine_loading import LoadedEngine, faults_key, load_bundles, load_engine
+from agent.service.startup.engine_loading import LoadedEngine, faults_key, load_bundles, load_engine, load_sister
 from agent.service.stored_bins import BinPlan
 from agent.signals.binner import Binner
 from agent.store.rows import Role
@@ -94,6 +94,10 @@ class Writer:
         """List the installed bundles that cannot be used."""
         return [Reason("bundle_unfit", why) for roles in self._unfit_bundles.values() for why in roles.values()]
 
+    def sister_problems(self) -> list[Reason]:
+        """List the sisters that cannot be used."""
+        return [Reason("sister_unfit", why) for why in self._unfit_sisters.values() if why]
+
     def orphan_problems(self) -> list[Reason]:
         """List the histories that a rename seems to have left behind."""
         return list(self._orphan_problems)
@@ -147,6 +151,10 @@ class Writer:
         self._unfit_bundles[target] = load_bundles(self._engine, self._config, self._store, target)
         self.queue_engine_changes()  # the stored results may promote a shadow bundle at once
         self._store.flush()
+
+    def reload_sister(self, target: str) -> None:
+        """Give the engine the sister that the store now has for a target, or none."""
+        self._unfit_sisters[target] = load_sister(self._engine, self._config, self._store, target)
 
     def restart_engine(self) -> None:
         """Load the engine again from the store, which must be committed. The open bin goes on."""
@@ -233,6 +241,7 @@ class Writer:
     def _use_engine(self, loaded: LoadedEngine, with_bins: bool) -> None:
         self._engine = loaded.engine
         self._unfit_bundles = loaded.unfit_bundles
+        self._unfit_sisters = loaded.unfit_sisters
         self._lacks_bins = not with_bins
 
 

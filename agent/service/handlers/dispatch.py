@@ -5,7 +5,14 @@ from typing import Any
 
 from agent.errors import PlantgateError
 from agent.service import pairing_backlog, requests
-from agent.service.handlers import advice_handlers, bundle_handlers, event_handlers, import_handlers, lab_handlers
+from agent.service.handlers import (
+    advice_handlers,
+    bundle_handlers,
+    event_handlers,
+    import_handlers,
+    lab_handlers,
+    sister_handlers,
+)
 from agent.service.requests import Reply, Request
 from agent.service.writer import Writer
 
@@ -35,6 +42,8 @@ _HANDLERS: dict[type, Callable[[Writer, Any], Any]] = {
     requests.InstallBundle: bundle_handlers.install,
     requests.PromoteBundle: bundle_handlers.promote,
     requests.RollBackBundle: bundle_handlers.roll_back,
+    requests.AddSister: sister_handlers.add,
+    requests.DropSister: sister_handlers.drop,
     requests.WhatIf: advice_handlers.what_if,
     requests.Advise: advice_handlers.advise,
 }
