@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -102,6 +102,9 @@ class BacktestResult:
         if target not in self._outputs:
             raise KeyError(f"There is no target {target!r}. The targets are {join_names(self.targets)}.")
         return BacktestResult([self._outputs[target]], self._frames)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
 
     def __repr__(self) -> str:
         return "\n".join(f"{target}: {self[target].verdict.headline}" for target in self.targets)

@@ -16,7 +16,7 @@ from agent.signals.bin_history import BinHistory
 
 BINS_KEPT = 20_000  # from which a late result's window can still be cut
 ESTIMATES_KEPT = 2000  # against which a late result can still be scored
-_MOST_ROWS_WAITING = 1000  # of readings that are not yet in bins
+_MOST_ROWS_WAITING = 20_000  # of readings that are not yet in bins, while no estimate is asked for
 
 
 class EngineDriver:

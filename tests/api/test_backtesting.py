@@ -172,7 +172,7 @@ def test_backtests_of_several_plants_map_over_a_dask_cluster(frames, result):
         first, second, third = client.gather(client.map(plantgate.backtest, [process] * 3, labs, jobs=2))
     assert first.estimates["estimate"].equals(result.estimates["estimate"])
     assert second.estimates["estimate"].min() > 5
-    assert third.targets == ["lime", "so3"]
+    assert list(third) == third.targets == ["lime", "so3"]
 
 
 def test_the_limit_on_threads_lasts_until_its_last_user_ends():

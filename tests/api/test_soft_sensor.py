@@ -62,7 +62,8 @@ def test_a_result_that_is_given_early_is_not_used_before_it_is_reported(frames, 
     np.testing.assert_array_equal(np.array(values, float), result.estimates["estimate"][:10])
 
 
-def test_results_whose_samples_had_no_estimate_are_learned_from_the_bins(frames):
+def test_results_whose_samples_had_no_estimate_are_learned_from_the_bins(frames, monkeypatch):
+    monkeypatch.setattr(engine_driver, "_MOST_ROWS_WAITING", 7)
     lab = frames[1]
     sensor = plantgate.SoftSensor(TAGS)
     estimates = stream(sensor, frames, set(lab["sampled_at"][50:]).__contains__)
