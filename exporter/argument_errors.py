@@ -1,24 +1,11 @@
 """This module makes the package's public functions name their arguments in errors, and not command-line options."""
 
 import inspect
-from dataclasses import fields
 
-from agent.backtest.plant_record import TargetOverrides
 from agent.cli.option_wording import errors_in_argument_words
-from agent.tables.read_options import ReadOptions
 
 # This gives, by the option's name, each keyword that is not simply that name.
-_KEYWORDS = {
-    **{field.name.replace("_", "-"): f"options.{field.name}" for field in fields(ReadOptions)},
-    **{field.name.replace("_", "-"): f"choices.{field.name}" for field in fields(TargetOverrides)},
-    "column": "options.columns",
-    "lab-input": "choices.lab_inputs",
-    "input": "inputs",
-    "timezone": "timezone",
-    "window": "window",
-    "jobs": "workers.jobs",
-    "scheduler": "workers.scheduler",
-}
+_KEYWORDS = {"jobs": "workers.jobs", "scheduler": "workers.scheduler"}
 
 
 def with_argument_errors(member: object) -> object:

@@ -13,7 +13,7 @@ from tests.backtest.sample_files import write
 
 def test_a_python_caller_is_told_of_the_argument(files, tmp_path):
     lab = write(tmp_path / "lab.csv", ["sampled_at", "lime"], [["2027-01-15 09:00", 1], ["2027-01-15 10:00", 2]])
-    with pytest.raises(InputError, match=r"Pass `options\.lab_timezone` with their zone"):
+    with pytest.raises(InputError, match="Pass `lab_timezone` with their zone"):
         exporter.load(files[0], lab)
 
 
