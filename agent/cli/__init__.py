@@ -33,6 +33,7 @@ COMMANDS = {
     "probe": "probe",
     "redesign": "daemon",
     "reload": "daemon",
+    "report": "report",
     "restore": "backups",
     "run": "daemon",
     "simulate": "simulate",

@@ -9,6 +9,8 @@ from agent.cli.config_fallback import load_config_or_running
 from agent.cli.options import config_option
 from agent.cli.output import format_counts, progress_bar
 from agent.cli.time_options import parse_time_span
+from agent.clock import format_local
+from agent.config import Config
 
 
 @click.command()
@@ -18,7 +20,8 @@ from agent.cli.time_options import parse_time_span
 @click.option("--tag", "tags", metavar="NAME", multiple=True, help="Only this tag. May be repeated.")
 @click.option("--bins", is_flag=True, help="The cleaned mean of each bin, in place of every scan.")
 @click.option("--everything", is_flag=True, help="Also stops, excluded spans, held results and readings out of range.")
-@click.option("--force", is_flag=True, help="Replace process.csv and lab.csv even if they are not an earlier dump.")
+@click.option("--estimates", is_flag=True, help="Also estimates.csv and results.csv, the rows behind `report`.")
+@click.option("--force", is_flag=True, help="Replace the files even if they are not an earlier dump.")
 @config_option
 def dump(
     out: Path,
@@ -27,6 +30,7 @@ def dump(
     tags: tuple[str, ...],
     bins: bool,
     everything: bool,
+    estimates: bool,
     force: bool,
     config_path: Path,
 ) -> None:
@@ -43,6 +47,20 @@ def dump(
     readings = Counter({"bad or missing readings": dumped.bad_readings})
     _print_summary(out / "process.csv", f"{dumped.rows:,} rows", rows + readings)
     _print_summary(out / "lab.csv", f"{dumped.results:,} results", dumped.results_left_out)
+    if estimates:
+        _dump_estimates(config, out, start, end, force)
+
+
+def _dump_estimates(config: Config, out: Path, start: float, end: float, force: bool) -> None:
+    from agent.service.dump.estimate_dump import dump_estimates
+
+    dumped = dump_estimates(config, out, start, end, force)
+    lacking = ["those that cannot be read"] if dumped.has_unreadable else []
+    if dumped.pruned_until is not None:
+        lacking.append(f"those pruned, before {format_local(dumped.pruned_until, config.plant.zone)}")
+    left_out = ", and ".join(lacking) or "nothing"
+    click.echo(f"{out / 'estimates.csv'}: {dumped.estimates:,} published estimates. Left out: {left_out}.")
+    _print_summary(out / "results.csv", f"{dumped.results:,} results with their estimates", Counter())
 
 
 def _print_summary(path: Path, written: str, left_out: Counter[str]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from agent.atomic_write import write_atomically
+from agent.atomic_write import explain_write_errors, write_atomically
 from agent.clock import format_duration, format_local, iso
 from agent.config import Config
 from agent.errors import InputError
@@ -59,14 +59,12 @@ def report_file(report: PerformanceReport, name: str) -> bytes:
 
 def write_report(config: Config, span: Span, folder: Path) -> PerformanceReport:
     """Build the report, and write both files into the folder. A file that is no earlier report is not replaced."""
-    try:
+    with explain_write_errors(folder):
         signatures.check_replaceable(folder / HTML_FILE, signatures.PERFORMANCE_REPORT)
         signatures.check_replaceable(folder / JSON_FILE, signatures.PERFORMANCE_FIGURES)
         report = build_report(config, span)
         for name in (HTML_FILE, JSON_FILE):
             write_atomically(folder / name, report_file(report, name))
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror or error}. Give another --out.") from None
     return report
 
 
