@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from agent.backtest.plant_record import PlantRecord, TargetOverrides, load_record
+from agent.backtest.upstream_replay import estimate_upstream
 from agent.cli.keyword_options import parse_keywords
 from agent.cli.option_wording import errors_in_argument_words, in_argument_words
 from agent.cli.read_options import file_options
@@ -165,7 +166,8 @@ def read_dataset(
 
 def from_record(record: PlantRecord, gateway: Config | None = None) -> Dataset:
     """Pair a plant record's lab results with their windows, as a gateway would, and keep those that it would learn."""
-    pairings = pair_history(record.config, record.blocks(), record.results, record.lab_tag_results)
+    upstream = estimate_upstream(record, prefer_recorded=True)
+    pairings = pair_history(record.config, record.blocks(), record.results, record.lab_tag_results, (), upstream)
     reasons = [pairing.reason for pairing in pairings if pairing.use != "learned" and pairing.reason]
     left_out = Counter(reason.code.replace("_", " ") for reason in reasons)
     learned = [pairing for pairing in pairings if pairing.use == "learned"]

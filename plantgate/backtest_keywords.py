@@ -22,6 +22,7 @@ class BacktestKeywords(TypedDict, total=False):
     target: Names
     input: Names
     lab_input: Names
+    estimate_input: Names
     running: str
     grade: str
     lead: TimeSpan

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from agent.backtest.plant_record import PlantRecord
+from agent.backtest.upstream_replay import estimate_upstream
 from agent.engine.engine import Engine
 from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import pair_history
@@ -17,6 +18,7 @@ from agent.models.kelm.tuning import tune
 from agent.models.rbf import designer
 from agent.records import Array, Pairing
 from agent.reports.pareto_front import DesignOutcome
+from agent.signals.estimate_input import EstimatesByTag
 from agent.text import pluralise
 
 _MIN_SECONDS_FOR_TUNING = (
@@ -78,25 +80,26 @@ def _pair_within_budget(record: PlantRecord, deadline: float) -> list[Pairing]:
 
     Cutting windows can outlast a short budget, so a few are timed first.
     """
+    upstream = estimate_upstream(record, prefer_recorded=True)
     started = time.monotonic()
-    pairings = pair_newest(record, _TRIAL_RESULTS)
+    pairings = pair_newest(record, _TRIAL_RESULTS, upstream)
     if sum(pairing.use == "learned" for pairing in pairings) < designer.MIN_RESULTS:
-        return pair_newest(record, RESULTS_IN_LEDGER)
+        return pair_newest(record, RESULTS_IN_LEDGER, upstream)
     now = time.monotonic()
     affordable = round(_TRIAL_RESULTS * _PAIRING_SHARE * (deadline - now) / max(now - started, 1e-3))
     return (
-        pair_newest(record, min(affordable, RESULTS_IN_LEDGER))
+        pair_newest(record, min(affordable, RESULTS_IN_LEDGER), upstream)
         if min(affordable, len(record.results)) > _TRIAL_RESULTS
         else pairings
     )
 
 
-def pair_newest(record: PlantRecord, newest: int) -> list[Pairing]:
-    """Pair the `newest` lab results of the record with their windows."""
+def pair_newest(record: PlantRecord, newest: int, upstream: EstimatesByTag | None = None) -> list[Pairing]:
+    """Pair the `newest` lab results of the record with their windows, given any `upstream` estimates."""
     results = record.results[-newest:]
     first, _ = Engine(record.config).span_for(results)
     blocks = (block for block in record.blocks() if block.times.max(initial=first) > first)
-    return pair_history(record.config, blocks, results, record.lab_tag_results, record.events)
+    return pair_history(record.config, blocks, results, record.lab_tag_results, record.events, upstream)
 
 
 def training_examples(record: PlantRecord, pairings: list[Pairing]) -> Examples:

@@ -48,7 +48,7 @@ def _checksum_line(body: bytes) -> bytes:
 def draft_text(record: PlantRecord) -> str:
     """Write out the tables. The sources and addresses of a config that the backtest was given are carried over."""
     given = record.given_config
-    tags = {name: given.tags.get(name, tag) for name, tag in record.config.tags.items()}
+    tags = {name: given.tags.get(name, tag) for name, tag in record.related_config.tags.items()}
     used_sources = {tag.source for tag in tags.values()}
     sources = {name: source for name, source in given.sources.items() if name in used_sources}
     new_source = _NEW_SOURCE
@@ -67,14 +67,16 @@ def draft_text(record: PlantRecord) -> str:
     target = record.config.targets[record.target]
     target = structs.replace(target, units=target.units or record.lab_units)
     blocks.append(_block(table_heading("targets", record.target), target))
-    lab = _lab_settings(given, record.read_options, names={record.target, *tags})
+    related = {name: other for name, other in record.related_config.targets.items() if name != record.target}
+    blocks += [_block(table_heading("targets", name), other) for name, other in related.items()]
+    lab = _lab_settings(given, record.read_options, names={record.target, *related, *tags})
     if lab != LabSettings():
         blocks.append(_block("[lab]", lab))
     return "\n\n".join(blocks) + "\n"
 
 
 def _lacks_address(tag: Tag) -> bool:
-    return tag.source is None and not tag.formula
+    return tag.source is None and tag.is_measured
 
 
 def _plant_block(record: PlantRecord) -> str:

@@ -1,6 +1,6 @@
 """This module loads a plant's recorded history, from files or from a store, with the config to replay it under."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -8,12 +8,15 @@ from msgspec import structs
 
 from agent.clock import format_duration, iso
 from agent.config import Config
+from agent.config.mistakes import Mistakes
+from agent.config.related_targets import related_target_mistakes, upstream_targets, with_related_targets
 from agent.config.settings import MAX_TARGETS, config_mistakes
-from agent.config.tags import LAB, Tag
+from agent.config.tags import LAB, Tag, lab_input_names
 from agent.config.targets import MAX_INPUTS, Target
 from agent.errors import InputError
 from agent.records import Event, LabResult, Readings
 from agent.service.composites import with_composite_span
+from agent.service.input_checks import lab_names
 from agent.service.name_matching import match_lab_names, with_config_defaults
 from agent.store.sisters import StoredSister
 from agent.tables.files.table_sources import Tables, table_sources
@@ -37,6 +40,7 @@ class TargetOverrides:
     grade: str | None = None
     preset: str | None = None
     lab_inputs: tuple[str, ...] = ()  # lab columns that are inputs, not targets
+    estimate_inputs: tuple[str, ...] = ()  # targets whose estimates are inputs of the others
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class PlantRecord:
     given_config: Config = field(default_factory=Config)  # the user's own, with its sources and addresses
     read_options: ReadOptions = field(default_factory=ReadOptions)
     lab_units: str = ""  # the target's, if its lab file states them
+    related_config: Config = field(default_factory=Config)  # with the target, all that it draws on, and their tags
+    related_results: Sequence[LabResult] = ()  # those that the targets upstream of it need
     sister: StoredSister | None = None  # what the target starts from
 
     @property
@@ -61,7 +67,10 @@ class PlantRecord:
         width = self.config.plant.bin
         steps = self.config.targets[self.target].window
         reach = format_duration(width * steps)
-        return [*self.notes, f"Each bin is {format_duration(width)}, and each estimate looks back {reach} at most."]
+        notes = [*self.notes, f"Each bin is {format_duration(width)}, and each estimate looks back {reach} at most."]
+        for tag, name in upstream_targets(self.config.targets[self.target], self.config.tags).items():
+            notes.append(f"The input {tag} is the estimate of {name}, which is replayed first.")
+        return notes
 
 
 def load_record(
@@ -100,8 +109,9 @@ def load_records(
     config = config or Config()
     overrides = overrides or TargetOverrides()
     options = with_config_defaults(options, config) if config.targets else options
-    # Lab inputs and aliases may be in any column of the lab file.
-    every_column = overrides.lab_inputs or config.lab.aliases or any(tag.source == LAB for tag in config.tags.values())
+    # Lab inputs, related targets and aliases may be in any column of the lab file.
+    has_lab_inputs = any(tag.source == LAB or tag.related_target for tag in config.tags.values())
+    every_column = has_lab_inputs or overrides.lab_inputs or overrides.estimate_inputs or config.lab.aliases
     sources = table_sources(process_tables, "process"), table_sources(lab_tables, "lab")
     process, lab = read_plant(*sources, replace(options, targets=()) if every_column else options)
     with add_notes_to_errors([*process.encoding_notes, *lab.encoding_notes]):
@@ -132,7 +142,8 @@ def _from_tables(
     for record in _build_records(config, overrides, wanted, tags, process.period, blocks, results):
         _check_overlap(record, process)
         with_spans = [with_composite_span(result, record.config) for result in record.results]
-        records.append(replace(record, results=with_spans, notes=[*process.notes, *lab.notes]))
+        related = [with_composite_span(result, record.related_config) for result in record.related_results]
+        records.append(replace(record, results=with_spans, related_results=related, notes=[*process.notes, *lab.notes]))
     return records
 
 
@@ -166,9 +177,13 @@ def _build_records(
 ) -> list[PlantRecord]:
     """Choose the targets, and build a record for each."""
     columns = list(dict.fromkeys(result.target for result in results))
-    if absent := [name for name in overrides.lab_inputs if name not in columns]:
-        raise InputError(f"--lab-input: the lab results have no {join_names(absent)}. They have {join_names(columns)}.")
-    all_tags = config.tags | {name: Tag(source=LAB) for name in overrides.lab_inputs if name not in config.tags}
+    for option, names in (("--lab-input", overrides.lab_inputs), ("--estimate-input", overrides.estimate_inputs)):
+        if absent := [name for name in names if name not in columns]:
+            raise InputError(
+                f"{option}: the lab results have no {join_names(absent)}. They have {join_names(columns)}."
+            )
+    added_tags = _tags_for_overrides(config, overrides, wanted)
+    all_tags = config.tags | added_tags
     lab_tags = {name for name, tag in all_tags.items() if tag.source == LAB}
     name_of_column = _choose_targets([name for name in columns if name not in lab_tags], wanted, config)
     if overrides.spec and len(name_of_column) > 1:
@@ -176,30 +191,77 @@ def _build_records(
             "--spec is that of one target. Choose one with --target NAME, or give each its own in a config."
         )
     plant = structs.replace(config.plant, bin=config.plant.bin_for(period))
+    targets = {name: _apply_overrides(target, TargetOverrides()) for name, target in config.targets.items()}
+    for name in (*name_of_column.values(), *(name for name in overrides.estimate_inputs if name not in targets)):
+        target = _apply_overrides(targets.get(name) or Target((*tags, *overrides.lab_inputs)), overrides)
+        targets[name] = structs.replace(target, inputs=_with_added_tags(name, target.inputs, added_tags, overrides))
+    _raise_mistakes(related_target_mistakes(targets, all_tags))
     records = []
     for column, name in name_of_column.items():
-        target = _apply_overrides(config.targets.get(name) or Target((*tags, *overrides.lab_inputs)), overrides)
-        replay_config = Config(plant, tags=_needed_tags(target, all_tags), targets={name: target})
-        _check_replay_config(replay_config, name, tags)
+        replay_config = Config(plant, tags=_needed_tags([targets[name]], all_tags), targets={name: targets[name]})
+        related_targets = with_related_targets([name], targets, all_tags, estimates_only=False)
+        related_config = Config(plant, tags=_needed_tags(related_targets.values(), all_tags), targets=related_targets)
+        _check_replay_config(related_config, name, tags, columns)
         target_results = [structs.replace(result, target=name) for result in results if result.target == column]
         target_results.sort(key=lambda result: result.sampled_at)
-        lab_tag_results = [
-            result for result in results if result.target in lab_tags and result.target in replay_config.tags
-        ]
-        records.append(PlantRecord(replay_config, name, blocks, target_results, lab_tag_results))
+        lab_tag_results = _results_of(lab_input_names(replay_config.tags).values(), results)
+        record = PlantRecord(
+            replay_config, name, blocks, target_results, lab_tag_results, related_config=related_config
+        )
+        if upstream_targets(targets[name], all_tags):
+            record = replace(record, related_results=_results_of(lab_names(related_config), results))
+        records.append(record)
     return records
 
 
-def _check_replay_config(config: Config, name: str, tags: Sequence[str]) -> None:
-    """Refuse a target's config if it has a mistake, or needs a tag that the readings lack."""
-    if errors := [f"{key.split('.')[-1]}: {hint}." for key, hint in config_mistakes(config)]:
+def _tags_for_overrides(config: Config, overrides: TargetOverrides, wanted: Sequence[str]) -> dict[str, Tag]:
+    """Make the tags that `--lab-input` and `--estimate-input` ask for. A lab input may be a target as well."""
+    targets = {*config.targets, *wanted, *overrides.estimate_inputs}
+    tags = {
+        name: Tag(results_of=name) if name in targets else Tag(source=LAB)
+        for name in overrides.lab_inputs
+        if name not in config.tags
+    }
+    return tags | {f"{name}_estimate": Tag(estimates_of=name) for name in overrides.estimate_inputs}
+
+
+def _with_added_tags(
+    name: str, inputs: Sequence[str], added: Mapping[str, Tag], overrides: TargetOverrides
+) -> tuple[str, ...]:
+    """Give a target the estimates that were asked for, unless it is upstream itself, and never its own results."""
+    estimate_tags = [tag for tag, definition in added.items() if definition.estimates_of]
+    unwanted = {tag for tag, definition in added.items() if definition.results_of == name}
+    if name in overrides.estimate_inputs:
+        unwanted.update(estimate_tags)
+    return tuple(tag for tag in (*inputs, *(tag for tag in estimate_tags if tag not in inputs)) if tag not in unwanted)
+
+
+def _results_of(names: Iterable[str], results: Sequence[LabResult]) -> list[LabResult]:
+    wanted = set(names)
+    return [result for result in results if result.target in wanted]
+
+
+def _raise_mistakes(mistakes: Mistakes) -> None:
+    if errors := [f"{key.split('.')[-1]}: {hint}." for key, hint in mistakes]:
         raise InputError("\n".join(errors))
-    measured = [tag for tag, definition in config.tags.items() if not definition.formula and definition.source != LAB]
-    if absent := [tag for tag in measured if tag not in tags]:
-        raise InputError(
-            f"The readings have no {join_names(absent)}, which {name} needs. They have {join_names(tags)}. "
-            "Give each tag its column's name under `aliases` in the config."
-        )
+
+
+def _check_replay_config(config: Config, name: str, tags: Sequence[str], lab_columns: Sequence[str]) -> None:
+    """Refuse a config if it has a mistake, or if the files lack what this target or one upstream of it needs."""
+    _raise_mistakes(config_mistakes(config))
+    for replayed, target in with_related_targets([name], config.targets, config.tags, estimates_only=True).items():
+        needed = config.bin_columns([target])
+        if absent := [tag for tag, definition in needed.items() if definition.is_measured and tag not in tags]:
+            raise InputError(
+                f"The readings have no {join_names(absent)}, which {replayed} needs. They have {join_names(tags)}. "
+                "Give each tag its column's name under `aliases` in the config."
+            )
+        related = dict.fromkeys(tag.related_target for tag in needed.values())
+        if absent := [other for other in related if other and other not in lab_columns]:
+            raise InputError(
+                f"The lab results have no {join_names(absent)}, which {replayed} needs. "
+                f"They have {join_names(lab_columns)}. Export those results too."
+            )
 
 
 def _choose_targets(columns: Sequence[str], wanted: Sequence[str], config: Config) -> dict[str, str]:
@@ -225,7 +287,9 @@ def _choose_targets(columns: Sequence[str], wanted: Sequence[str], config: Confi
 
 
 def _apply_overrides(target: Target, overrides: TargetOverrides) -> Target:
-    given = {key: value for key, value in vars(overrides).items() if value is not None and key != "lab_inputs"}
+    given = {
+        key: value for key, value in vars(overrides).items() if value is not None and key in Target.__struct_fields__
+    }
     target = structs.replace(target, adjustable={}, responding=None, lab=None, **given)
     if len(target.inputs) > MAX_INPUTS:
         raise InputError(
@@ -234,17 +298,26 @@ def _apply_overrides(target: Target, overrides: TargetOverrides) -> Target:
     return target
 
 
-def _needed_tags(target: Target, tags: dict[str, Tag]) -> dict[str, Tag]:
-    """Return the target's tags and those that their formulas use, without their sources and addresses."""
+def _needed_tags(targets: Iterable[Target], tags: dict[str, Tag]) -> dict[str, Tag]:
+    """Return the targets' tags and those that their formulas use, without their sources and addresses."""
     try:
-        needed = set(target.tags)
+        needed = {tag for target in targets for tag in target.tags}
     except ValueError as error:
         raise InputError(f"--running: {error}.") from None
     if unknown := sorted(needed - set(tags)):
         raise InputError(f"There is no tag {join_names(unknown)}. The tags are {join_names(list(tags))}.")
     needed = Config(tags=tags).with_formula_inputs(needed)
-    return {
-        name: Tag(LAB if tag.source == LAB else None, tag.formula, tag.units, tag.range, max_age=tag.max_age)
-        for name, tag in tags.items()
-        if name in needed
-    }
+    return {name: _without_address(tag) for name, tag in tags.items() if name in needed}
+
+
+def _without_address(tag: Tag) -> Tag:
+    return Tag(
+        source=LAB if tag.source == LAB else None,
+        formula=tag.formula,
+        results_of=tag.results_of,
+        estimates_of=tag.estimates_of,
+        refresh=tag.refresh,
+        units=tag.units,
+        range=tag.range,
+        max_age=tag.max_age,
+    )

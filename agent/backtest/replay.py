@@ -13,6 +13,7 @@ from agent.backtest.bundles.named_bundles import NamedBundle
 from agent.backtest.inline_searches import InlineSearches
 from agent.backtest.plant_record import PlantRecord
 from agent.backtest.tag_evidence import MAX_TESTED_RESULTS, supported_tags
+from agent.backtest.upstream_replay import estimate_upstream
 from agent.engine.engine import Engine
 from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import replay_history
@@ -38,6 +39,7 @@ def replay(
     engine = Engine(record.config)
     name = record.target
     engine.add_lab_inputs(record.lab_tag_results)
+    engine.binner.add_replayed_estimates(estimate_upstream(record))
     comparison = BundleComparison(engine, name, bundles)
     if record.sister:
         give_sister(engine, record.config, name, record.sister)

@@ -50,6 +50,13 @@ _OVERRIDE_OPTIONS = {
     "lab_inputs": click.option(
         "--lab-input", "lab_inputs", metavar="NAME", multiple=True, help="A lab column that is an input, such as KH."
     ),
+    "estimate_inputs": click.option(
+        "--estimate-input",
+        "estimate_inputs",
+        metavar="NAME",
+        multiple=True,
+        help="A target whose estimate is an input of the others.",
+    ),
     "running": click.option("--running", metavar="RULE", help='When the plant runs, such as "feed > 100".'),
     "grade": click.option("--grade", metavar="TAG", help="The tag that says which grade is being made."),
     "lead": click.option("--lead", type=DURATION, help="End each window this long before its sample."),

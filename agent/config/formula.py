@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from agent.config.formula_language import (
@@ -92,6 +92,15 @@ class Formula:
         from agent.config.formula_evaluator import FormulaEvaluator
 
         return FormulaEvaluator(self._tree, self._spans)
+
+
+def with_formula_inputs(names: Iterable[str], tags: Mapping[str, Tag]) -> set[str]:
+    """Return these names, and those of all tags that their formulas use, directly or through other formulas."""
+    needed = set(names)
+    for name, tag in reversed(list(tags.items())):
+        if tag.formula and name in needed:
+            needed.update(Formula(tag.formula).tags)
+    return needed
 
 
 def formulas_of(tags: Mapping[str, Tag]) -> dict[str, Formula]:

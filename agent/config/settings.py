@@ -11,12 +11,13 @@ from msgspec import field
 from agent.clock import Clock
 from agent.config.addresses import Listener, port_clashes
 from agent.config.alarms import AlarmSettings
-from agent.config.formula import Formula, formulas_of, look_backs
+from agent.config.formula import formulas_of, look_backs, with_formula_inputs
 from agent.config.lab import LabSettings
 from agent.config.mistakes import Mistakes, count_mistakes, in_table, range_mistakes, zone_mistakes
 from agent.config.notify import Route, route_mistakes
 from agent.config.outputs.catalog import Outputs
 from agent.config.outputs.controller import controller_point_mistakes
+from agent.config.related_targets import related_target_mistakes
 from agent.config.sources.source import Source
 from agent.config.sources.source_checks import source_mistakes
 from agent.config.storage import StorageSettings
@@ -100,11 +101,7 @@ class Config(ConfigTable, frozen=True):
 
     def with_formula_inputs(self, tags: Iterable[str]) -> set[str]:
         """Return these tags, and every tag that their formulas use, directly or through other formulas."""
-        needed = set(tags)
-        for name, tag in reversed(self.tags.items()):
-            if tag.formula and name in needed:
-                needed.update(Formula(tag.formula).tags)
-        return needed
+        return with_formula_inputs(tags, self.tags)
 
     def bin_columns(self, targets: Iterable[Target] | None = None) -> dict[str, Tag]:
         """Return all that has a column in the bins, or only what these targets need: tags, and then `running` rules."""
@@ -155,6 +152,7 @@ def config_mistakes(config: Config) -> Mistakes:
     yield from tag_mistakes(config.tags, config.sources)
     yield from derived_tag_mistakes(config.tags)
     yield from target_mistakes(config.targets, config.tags)
+    yield from related_target_mistakes(config.targets, config.tags)
     yield from _span_mistakes(config)
     yield from look_back_mistakes(config.tags, config.targets, config.plant.bin)
     yield from in_table("outputs", config.outputs.mistakes(config.targets, config.plant.bin))

@@ -10,13 +10,19 @@ LAB = "lab"  # the source of tags whose values are lab results
 
 
 class Tag(ConfigTable, frozen=True):
-    """A tag is read from a `source`, or computed by a `formula`. With neither, it comes only from files."""
+    """A tag is read from a `source`, or computed by a `formula`, or carries a target's lab results or estimates.
+
+    With none of those, it comes only from files.
+    """
 
     noun: ClassVar[str] = "a tag"  # how a mistake names this kind of tag
     address_key: ClassVar[str] = ""  # the subclass's key that says where the value is in the device
 
     source: str | None = None
     formula: str | None = None
+    results_of: str | None = None  # the target whose lab results it carries
+    estimates_of: str | None = None  # the target whose estimates it carries
+    refresh: Duration = Duration(600)  # how often it takes a new one of those estimates
     units: str = ""
     range: tuple[float, float] | None = None
     aliases: tuple[str, ...] = ()  # its names in historians' files
@@ -26,6 +32,25 @@ class Tag(ConfigTable, frozen=True):
     offset: Finite = 0.0
     sentinels: tuple[float, ...] = ()  # raw values that mean "no reading"
     point: str | None = None  # where a lab tag is sampled, in the lab's files; None: `lab.point`
+
+    @property
+    def related_target(self) -> str | None:
+        """Return the target whose lab results or estimates this tag carries, if it carries any."""
+        return self.results_of or self.estimates_of
+
+    @property
+    def derivation(self) -> str | None:
+        """Spell out how a formula or a related tag gets its values, so that an edit or a rename can be noticed."""
+        if self.results_of:
+            return f"the results of {self.results_of}"
+        if self.estimates_of:
+            return f"the estimates of {self.estimates_of} every {self.refresh:g}s"
+        return self.formula
+
+    @property
+    def is_measured(self) -> bool:
+        """Tell whether its readings come from a device or a file. Only such tags are stored."""
+        return not (self.formula or self.source == LAB or self.related_target)
 
     @property
     def valid_range(self) -> tuple[float, float]:
@@ -44,6 +69,11 @@ class Tag(ConfigTable, frozen=True):
         The text is stored, so its four words are fixed: a table, an address, a bit and any other kind of address.
         """
         return f"holding None None {self.device_address}"
+
+
+def lab_input_names(tags: Mapping[str, Tag]) -> dict[str, str]:
+    """Map each tag whose values are lab results to the name of those results: its own, or a target's."""
+    return {name: tag.results_of or name for name, tag in tags.items() if tag.source == LAB or tag.results_of}
 
 
 def tags_of(source: str, tags: Mapping[str, Tag]) -> dict[str, Tag]:

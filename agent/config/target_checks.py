@@ -92,7 +92,7 @@ def _result_tag_mistakes(name: str, target: Target, tags: Mapping[str, Tag]) -> 
     if name in target.inputs:
         yield "lab.tag", "the tag that carries the results cannot be an input. Remove it from inputs"
     tag = tags.get(name)
-    if tag and (tag.formula or tag.source == LAB):
+    if tag and not tag.is_measured:
         yield "lab.tag", "results arrive only on a tag that is read from a device. Name that one, and use its scale"
 
 

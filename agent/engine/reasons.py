@@ -2,7 +2,9 @@
 
 from collections.abc import Container, Sequence
 
-from agent.records import Reason, Status
+from msgspec import structs
+
+from agent.records import Estimate, Reason, Status
 
 BAD = {
     "stopped": "The plant {}.",
@@ -13,6 +15,7 @@ BAD = {
 UNCERTAIN = {
     "settling": "The plant has restarted and has not settled yet.",
     "idling": "The plant seems to be idling, to judge by {}. If it is not, give the target a `running` rule.",
+    "upstream_bad": "It takes the estimate of {} as an input, and that is bad or was so lately.",
     "tag_suspect": "Suspect: {}.",
     "tag_missing": "There is no reading of {}.",
     "tag_frozen": "Frozen, and so left out: {}.",
@@ -20,6 +23,7 @@ UNCERTAIN = {
     "window_filling": "Readings are back after a gap, but much of the past that matters is still missing.",
     "outside_learned": "Far outside anything learned: {}.",
     "beyond_results": "The inputs point to a value well beyond any that the lab has reported.",
+    "upstream_uncertain": "It takes the estimate of {} as an input, and that is uncertain or was so lately.",
     "grade_change": "The grade has changed, and no result of the new run has been learned yet.",
     "relearning": "A change of sensor or lab method was recorded, and the bias is being relearned.",
     "bias_shift": "Several lab results in a row lay on one side of the interval, and the bias is being relearned.",
@@ -58,3 +62,12 @@ def status_of(reasons: Sequence[Reason], harmless: Container[str] = ()) -> tuple
     if not ordered or ordered[0].code in harmless:
         return "good", ordered
     return ("bad" if ordered[0].code in BAD else "uncertain"), ordered
+
+
+def with_doubt(estimate: Estimate, reason: Reason | None) -> Estimate:
+    """Add a reason that keeps the estimate from being good. None changes nothing."""
+    if reason is None:
+        return estimate
+    if estimate.status == "good":
+        return structs.replace(estimate, status="uncertain", reasons=(reason, *estimate.reasons))
+    return structs.replace(estimate, reasons=(*estimate.reasons, reason))

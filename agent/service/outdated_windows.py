@@ -6,21 +6,21 @@ The marks are made within a transaction. `pairing_backlog` does the cutting late
 from collections.abc import Sequence
 
 from agent.config import Config
+from agent.config.tags import lab_input_names
 from agent.config.targets import Target
 from agent.records import LONGEST_COMPOSITE, LabResult
-from agent.service.stored_bins import lab_tags
 from agent.store.store import Store
 
 
 def mark_windows_with_lab_inputs(store: Store, config: Config, results: Sequence[LabResult]) -> None:
-    """Mark each window that may contain one of these results as the value of a lab tag."""
-    for tag in set(lab_tags(config)) - config.targets.keys():
-        if reported := [result.reported_at for result in results if result.target == tag]:
+    """Mark each window that may contain one of these results as the value of a lab tag or a related tag."""
+    for tag, name in lab_input_names(config.tags).items():
+        if reported := [result.reported_at for result in results if result.target == name]:
             _mark_windows_with_tag(store, config, tag, reported)
 
 
 def _mark_windows_with_tag(store: Store, config: Config, tag: str, reported: Sequence[float]) -> None:
-    """Mark the windows that may contain a lab tag's results that were reported at these times."""
+    """Mark the windows that may contain a tag's results that were reported at these times."""
     for name, target in config.targets.items():
         if tag in config.with_formula_inputs(target.tags):
             reach = config.tags[tag].max_age + _reach(config, target) + LONGEST_COMPOSITE

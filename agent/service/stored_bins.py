@@ -1,20 +1,21 @@
 """This module lays out bins for the store, and reads them back.
 
-Only measured tags are stored. Formulas and lab tags are worked out again on the way back, so a new formula has a
-history, and a corrected lab result leaves no trace.
+Only measured tags are stored. The others are worked out again on the way back, from the stored bins, lab results and
+estimates. So a new formula or related tag has a history, and a corrected lab result leaves no trace.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from agent.config import Config
 from agent.config.formula import formulas_of, look_backs
-from agent.config.tags import LAB, Tag
+from agent.config.tags import LAB, Tag, lab_input_names
 from agent.errors import PlantgateError
 from agent.records import Array, Readings
 from agent.signals.binner import Binner
 from agent.signals.columns import select_columns
+from agent.signals.estimate_input import BriefEstimate, EstimateInput
 from agent.store.queries import StoreQueries
 from agent.store.rows import ColumnLayout
 from agent.store.series.series_reader import SeriesReader
@@ -25,8 +26,8 @@ MAX_REPORT_DELAY = 7 * 86400  # seconds from a sample to its lab result
 
 
 def measured_tags(config: Config) -> tuple[str, ...]:
-    """List the tags that are read from sources or files: all but formulas and lab tags."""
-    return tuple(name for name, tag in config.tags.items() if not tag.formula and tag.source != LAB)
+    """List the tags that are read from sources or files: all but formulas, lab tags and related tags."""
+    return tuple(name for name, tag in config.tags.items() if tag.is_measured)
 
 
 def lab_tags(config: Config) -> tuple[str, ...]:
@@ -68,19 +69,33 @@ class BinPlan:
                 yield layout, np.array([column_of[tag] for tag in present])
 
     def read(self, store: StoreQueries, stored: SeriesReader, start: float, end: float) -> Readings:
-        """Read the bins that the targets need, blank what is outside today's ranges, and add formulas and lab tags."""
+        """Read the bins that the targets need, blank what is outside today's ranges, and add the other tags."""
         binner = Binner(self._needed, float(self._config.plant.bin))
         earliest = start - binner.look_back
         bins = stored.between(earliest, end)
         values = select_columns(bins.values.astype(np.float32), bins.tags, binner.tags)
         blank_out_of_range(values, self._needed.values())
-        for name, tag in self._needed.items():
-            if tag.source == LAB:
-                for row in store.results(name, earliest - tag.max_age - MAX_REPORT_DELAY, end):
-                    binner.add_lab_input(row.result)
+        for tag, name in lab_input_names(self._needed).items():
+            for row in store.results(name, earliest - self._needed[tag].max_age - MAX_REPORT_DELAY, end):
+                binner.add_lab_input(row.result)
+        if len(bins.times):
+            load_estimate_inputs(binner.estimate_inputs, self._config, store, bins.times[0], bins.times[-1])
         binner.derive(bins.times, values)
         first = bins.times.searchsorted(start)
         return Readings(bins.times[first:], binner.tags, values[first:])
+
+
+def load_estimate_inputs(
+    inputs: Mapping[str, EstimateInput], config: Config, store: StoreQueries, start: float, end: float
+) -> None:
+    """Give each input, by the name of its tag, the published estimates that it needs for the times in this span."""
+    for tag, estimate_input in inputs.items():
+        target = config.tags[tag].estimates_of
+        assert target
+        period = estimate_input.period
+        first = (start - estimate_input.max_age) // period * period  # whole periods, to have the first of each
+        for estimate in store.estimates(target, first, end):
+            estimate_input.put(BriefEstimate.of(estimate))
 
 
 def recent_bins(config: Config) -> Readings | None:

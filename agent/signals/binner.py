@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.config.formula import formulas_of, look_backs
-from agent.config.tags import LAB, Tag
-from agent.records import Array, LabResult, Readings
+from agent.config.tags import Tag, lab_input_names
+from agent.records import Array, Estimate, LabResult, Readings
 from agent.signals.columns import run_means, run_starts, select_columns
+from agent.signals.estimate_input import BriefEstimate, EstimateInput, EstimatesByTag
 from agent.signals.lab_input import LabInput
 from agent.signals.spikes import SpikeFilter
 from agent.signals.timeline import Timeline
@@ -17,7 +18,7 @@ _LARGEST = 1e30  # This leaves float32 room to add. Devices use larger numbers o
 
 
 class Binner:
-    """Drops out-of-range readings and spikes, averages the rest into bins, and adds lab tags and formulas.
+    """Drops out-of-range readings and spikes, averages the rest into bins, and adds the tags that are not measured.
 
     A bin includes its end, and is stamped with its newest reading. Time with no readings makes no bins.
     """
@@ -32,7 +33,12 @@ class Binner:
         self._column_of = {name: column for column, name in enumerate(tags)}
         self._streams: dict[tuple[str, ...], _Stream] = {}
         self._formulas = formulas_of(tags)
-        self._lab_inputs = {name: LabInput(tag.max_age) for name, tag in tags.items() if tag.source == LAB}
+        self._lab_input_names = lab_input_names(tags)
+        self._lab_inputs = {name: LabInput(tags[name].max_age) for name in self._lab_input_names}
+        self.estimate_inputs = {
+            name: EstimateInput(tag.refresh, width) for name, tag in tags.items() if tag.estimates_of
+        }
+        self._step_inputs: dict[str, LabInput | EstimateInput] = {**self._lab_inputs, **self.estimate_inputs}
         self.look_back = max(look_backs(self._formulas, width).values(), default=0.0)  # seconds
         over_time = (formula for formula in self._formulas.values() if formula.spans)
         past_tags = tuple(dict.fromkeys(tag for formula in over_time for tag in formula.tags))
@@ -47,7 +53,27 @@ class Binner:
         self._streams[readings.tags].waiting.append(readings)
 
     def add_lab_input(self, result: LabResult) -> None:
-        self._lab_inputs[result.target].put(result)
+        """Give a result to each tag that carries such results, if any does."""
+        for tag, name in self._lab_input_names.items():
+            if name == result.target:
+                self._lab_inputs[tag].put(result)
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        """Give an estimate to each tag that carries its target's estimates, if any does."""
+        for tag, estimate_input in self.estimate_inputs.items():
+            if self._settings[tag].estimates_of == estimate.target:
+                estimate_input.put(BriefEstimate.of(estimate))
+
+    def add_replayed_estimates(self, by_tag: EstimatesByTag) -> None:
+        """Give these tags the estimates of targets that another engine has replayed."""
+        for tag, estimates in by_tag.items():
+            for estimate in estimates:
+                self.estimate_inputs[tag].put(estimate)
+
+    def forget_expired_inputs(self) -> None:
+        """Drop the lab results and estimates that no later bin can have, so that a long run needs no more memory."""
+        for step_input in self._step_inputs.values():
+            step_input.forget_expired(self.closed_until)
 
     def set_past(self, bins: Readings) -> None:
         """Take these as the bins before the next one, for the formulas that look back."""
@@ -82,9 +108,11 @@ class Binner:
         return Readings(times, self.tags, values)
 
     def derive(self, times: Array, values: Array) -> None:
-        """Fill in the columns of lab tags and formulas, in place. These bins must follow those of the last call."""
-        for name, lab_input in self._lab_inputs.items():
-            self._fill_within_range(values, name, lab_input.at(times))
+        """Fill in the columns of the tags that are not measured, in place. These bins must follow the last call's."""
+        for name, step_input in self._step_inputs.items():
+            if self._settings[name].related_target:
+                values[:, self._column_of[name]] = np.nan  # A file's column of this name may hold back-dated values.
+            self._fill_within_range(values, name, step_input.at(times))
         past = self._past
         all_times = np.concatenate((past.times, times))
         timeline = Timeline(all_times, self._width)
@@ -112,7 +140,7 @@ class Binner:
         newest = _WholeBin(numbers[-1], whole[-1].copy(), counts[-1].copy())
         self.derive(times, whole)
         self._newest = newest
-        derived = [self._column_of[name] for name in (*self._lab_inputs, *self._formulas)]
+        derived = [self._column_of[name] for name in (*self._step_inputs, *self._formulas)]
         values[:, derived] = whole[:, derived]
 
     def _average(self, stream: "_Stream", until: float) -> "_StreamBins | None":

@@ -1,4 +1,6 @@
-"""This module turns the results of a lab tag into an input that has a value in every bin."""
+"""This module turns the results of a lab tag, or of a related target, into an input that has a value in every bin."""
+
+import math
 
 import numpy as np
 
@@ -26,12 +28,22 @@ class LabInput:
         reported, values = self._steps[rows].T
         return np.where(times - reported <= self._max_age, values, np.nan)
 
+    def forget_expired(self, time: float) -> None:
+        """Drop the results that can apply neither then nor later, except that of the newest sample among them."""
+        if self._steps is not None:
+            return  # Nothing has been added since it was last asked for values.
+        expired = [sampled for sampled, result in self._results.items() if time - result.reported_at > self._max_age]
+        for sampled in sorted(expired)[:-1]:
+            del self._results[sampled]
+
     def _build_steps(self) -> Array:
         steps = [(-np.inf, np.nan)]
         newest_sample = -np.inf
         for result in sorted(self._results.values(), key=lambda result: (result.reported_at, result.sampled_at)):
             is_measurement = result.state != "withdrawn" and not result.qualifier
             if is_measurement and result.sampled_at > newest_sample:
-                steps.append((result.reported_at, result.value))
+                # Files may state no delay, but the estimate of another analysis of this sample must never see it.
+                known_at = max(result.reported_at, math.nextafter(result.sampled_at, math.inf))
+                steps.append((known_at, result.value))
                 newest_sample = result.sampled_at
         return np.array(steps)

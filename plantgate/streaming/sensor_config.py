@@ -8,11 +8,13 @@ from msgspec import structs
 
 from agent.config import Config, load_config
 from agent.config.conversion import Converter
+from agent.config.related_targets import related_tags, upstream_targets
 from agent.config.settings import config_mistakes
-from agent.config.tags import Tag
+from agent.config.tags import LAB, Tag
 from agent.config.values import duration_text
 from agent.errors import InputError
 from agent.service.input_checks import resolve_target
+from agent.text import join_names
 
 _PLANT_KEYS = ("bin", "timezone")
 
@@ -21,7 +23,18 @@ def config_from_file(path: Path, target: str | None) -> Config:
     """Load a gateway's config, and keep the target that is named, or its only one."""
     config = load_config(path)
     name = resolve_target(config, target)
-    return structs.replace(config, targets={name: config.targets[name]})
+    chosen = config.targets[name]
+    if upstream := upstream_targets(chosen, config.tags):
+        raise InputError(
+            f"{name} takes the estimates of {join_names(list(upstream.values()))} as an input, and a sensor has one "
+            f"target. Use `plantgate.backtest` or a gateway, or do without {join_names(list(upstream))}."
+        )
+    # Another target's results are then given as those of a lab tag are.
+    as_lab_tags = {
+        tag: structs.replace(each, source=LAB, results_of=None)
+        for tag, each in related_tags(chosen, config.tags).items()
+    }
+    return structs.replace(config, tags=config.tags | as_lab_tags, targets={name: chosen})
 
 
 def config_from_keywords(target: str, inputs: Sequence[str], settings: Mapping[str, object]) -> Config:

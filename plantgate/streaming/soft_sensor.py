@@ -11,7 +11,6 @@ import numpy as np
 from agent.cli.option_wording import errors_in_argument_words
 from agent.clock import iso
 from agent.config import Config
-from agent.config.tags import LAB
 from agent.errors import InputError
 from agent.models.bundle import Bundle, read_bundle_file
 from agent.records import Array, Estimate, LabResult
@@ -147,7 +146,7 @@ class SoftSensor:
 def _measured_tags(config: Config, target: str) -> tuple[str, ...]:
     """List the tags that a target needs readings of, which are neither formulas nor the lab's."""
     needed = config.with_formula_inputs(config.targets[target].tags)
-    return tuple(name for name, tag in config.tags.items() if name in needed and not tag.formula and tag.source != LAB)
+    return tuple(name for name, tag in config.tags.items() if name in needed and tag.is_measured)
 
 
 def _reading(tag: str, value: Any) -> float:

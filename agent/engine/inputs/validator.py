@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from agent.config.tags import LAB, Tag
+from agent.config.tags import Tag
 from agent.records import Array, Event
 from agent.signals.bin_history import BinHistory
 from agent.signals.validation.monitor import SensorMonitor
@@ -27,7 +27,7 @@ class InputValidator:
 
     def __init__(self, needed: Mapping[str, Tag], width: float) -> None:
         """`needed` has the tags behind the inputs, in the config's order."""
-        self.sensors = tuple(name for name, tag in needed.items() if not tag.formula and tag.source != LAB)
+        self.sensors = tuple(name for name, tag in needed.items() if tag.is_measured)
         self.monitor = SensorMonitor()
         self.verdicts_changed_at = -math.inf  # A window that was cut after this needs no cutting again.
         self._width = width

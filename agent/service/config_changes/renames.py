@@ -196,8 +196,8 @@ class _RenamePlan:
 def _names_of(config: Config) -> Iterator[ConfigName]:
     """Yield each tag and target of the config, with a definition by which it can be recognised under another name."""
     for name, tag in config.tags.items():
-        if tag.formula:
-            yield ConfigName("formula", name, tag.formula, tag.renamed_from)
+        if tag.derivation:
+            yield ConfigName("formula", name, tag.derivation, tag.renamed_from)
         else:
             place = f"{tag.source} {tag.location}"
             yield ConfigName("lab tag" if tag.source == LAB else "tag", name, place, tag.renamed_from)

@@ -95,7 +95,7 @@ class _TagEdits:
 
     def _compare(self, name: str, tag: Tag) -> None:
         """Record a tag's definition, and whether its formula or the way that it is read has changed."""
-        if not (tag.source or tag.formula):
+        if not (tag.source or tag.derivation):
             return  # its values come from files, already in plant units
         keys = _keys_of(tag, self.config)
         known = self.earlier or {}
@@ -109,7 +109,7 @@ class _TagEdits:
         if not before:
             return
         old = before[0]
-        if tag.formula:
+        if tag.derivation:
             self._changed_formulas.add(name)
         elif old.since < self._running_time:  # otherwise nothing was ever read that way, as in commissioning
             self._changed_keys[name] = sorted({key for key, _ in keys.items() ^ old.keys.items()})
@@ -151,8 +151,8 @@ class _TagEdits:
 
 def _keys_of(tag: Tag, config: Config) -> dict[str, str]:
     """Spell out a tag's definition, such that writing out a default or renaming its source changes nothing."""
-    if tag.formula:
-        return {"formula": "".join(tag.formula.split())}
+    if tag.derivation:
+        return {"formula": "".join(tag.derivation.split())}
     source = config.sources.get(tag.source or "")
     if source:
         tag = source.fill_defaults(tag)

@@ -17,9 +17,10 @@ from agent.errors import InputError
 from agent.records import Array, Pairing, Readings
 from agent.service.dump.dump_folder import dump_files
 from agent.service.input_checks import lab_names, takes_results
-from agent.service.stored_bins import BinPlan, blank_out_of_range, measured_tags
+from agent.service.stored_bins import BinPlan, blank_out_of_range, load_estimate_inputs, measured_tags
 from agent.service.stored_history import stored_readings
 from agent.signals.columns import select_columns
+from agent.signals.estimate_input import EstimateInput
 from agent.signals.operating_range import OperatingRange
 from agent.store.rows import LabRow
 from agent.store.store_reader import StoreReader
@@ -37,7 +38,7 @@ class DumpOptions:
 
     start: float = -math.inf
     end: float = math.inf
-    tags: tuple[str, ...] = ()  # none: all that are measured
+    tags: tuple[str, ...] = ()  # none: all that are measured or carry estimates
     bins: bool = False  # write bins in place of scans
     everything: bool = False  # leave out nothing but withdrawn results
     force: bool = False  # replace files that are not an earlier dump
@@ -69,11 +70,7 @@ def _write_files(
     config: Config, process_path: Path, lab_path: Path, options: DumpOptions, progress: Callable[[float], None]
 ) -> DumpSummary:
     summary = DumpSummary()
-    tags = tuple(dict.fromkeys(options.tags)) or measured_tags(config)
-    if unknown := sorted(set(tags) - set(measured_tags(config))):
-        raise InputError(
-            f"--tag: {join_names(unknown)} is not stored. Name a tag that is neither a formula nor the lab's."
-        )
+    tags, estimate_tags = _choose_tags(config, options.tags)
     with StoreReader(config.plant.data_dir) as reader:
         bins = reader.series(tags, binned=True)
         span = options.start, options.end
@@ -85,16 +82,43 @@ def _write_files(
             for block in blocks:
                 progress(min(1, max(0, block.times[0] - first) / max(min(last, options.end) - first, 1)))
                 block = row_filter.apply(block) if row_filter else block
+                block = _with_estimate_columns(block, estimate_tags, config, reader)
                 summary.rows += len(block.times)
                 yield replace(block, values=block.values.astype(np.float32)) if options.bins else block
 
-        write_readings(process_path, tags, filtered_blocks())
+        write_readings(process_path, (*tags, *estimate_tags), filtered_blocks())
         rows = [row for row in reader.results(None, *span) if takes_results(config, row.result.target)]
     summary.results_left_out.update(why for row in rows if (why := _why_left_out(row, options.everything)))
     rows = [row for row in rows if not _why_left_out(row, options.everything)]
     summary.results = len(rows)
     _write_lab(lab_path, lab_names(config), rows)
     return summary
+
+
+def _choose_tags(config: Config, named: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the measured tags to write, and those that carry a target's estimates. With none named, all are."""
+    measured = measured_tags(config)
+    of_estimates = tuple(name for name, tag in config.tags.items() if tag.estimates_of)
+    if not named:
+        return measured, of_estimates
+    if unknown := sorted(set(named) - {*measured, *of_estimates}):
+        raise InputError(
+            f"--tag: {join_names(unknown)} is not stored. Name a tag that is neither a formula nor the lab's."
+        )
+    if set(named) <= set(of_estimates):
+        raise InputError("--tag: estimates are written at the times of readings. Name a tag that is read as well.")
+    distinct = dict.fromkeys(named)
+    return tuple(tag for tag in distinct if tag in measured), tuple(tag for tag in distinct if tag in of_estimates)
+
+
+def _with_estimate_columns(block: Readings, tags: Sequence[str], config: Config, reader: StoreReader) -> Readings:
+    """Add a column for each of these related tags, with the published estimate that applied at each row's time."""
+    if not tags or not len(block.times):
+        return block
+    inputs = {tag: EstimateInput(config.tags[tag].refresh, config.plant.bin) for tag in tags}
+    load_estimate_inputs(inputs, config, reader, block.times[0], block.times[-1])
+    columns = [estimate_input.at(block.times) for estimate_input in inputs.values()]
+    return Readings(block.times, (*block.tags, *tags), np.column_stack([block.values, *columns]))
 
 
 class _RowFilter:

@@ -7,6 +7,7 @@ from datetime import tzinfo
 from msgspec.structs import replace
 
 from agent.clock import format_local
+from agent.config.tags import lab_input_names
 from agent.errors import InputError
 from agent.records import LabResult
 from agent.service.composites import with_composite_span
@@ -16,7 +17,6 @@ from agent.service.outdated_windows import mark_windows_with_lab_inputs
 from agent.service.pairing_backlog import pair_now
 from agent.service.requests import AddResult, AddResults, CorrectResult, MarkResult, ResultCounts
 from agent.service.result_tags.analyser_drift import is_from_analyser
-from agent.service.stored_bins import lab_tags
 from agent.service.writer import Writer
 from agent.store.journal import JournalEntry
 from agent.store.rows import LabRow, Origin
@@ -154,13 +154,13 @@ def _pair(writer: Writer, results: Sequence[LabResult]) -> None:
 def store_results(
     writer: Writer, results: Sequence[LabResult], who: str, origin: Origin, extra_work: ExtraWork = lambda _: None
 ) -> None:
-    """Store each result as a new revision, and hand those of lab tags to the engine."""
+    """Store each result as a new revision, and hand those that are inputs to the engine."""
     check_text(who)
     config = writer.config
     now = writer.now()
     entries = [JournalEntry(who, now, result, origin=origin) for result in results]
-    tags = set(lab_tags(config)) - config.targets.keys()
-    inputs = [result for result in results if result.target in tags]
+    input_names = set(lab_input_names(config.tags).values())
+    inputs = [result for result in results if result.target in input_names]
 
     def work() -> None:
         writer.store.add_entries(entries)

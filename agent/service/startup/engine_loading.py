@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from agent.config import Config
+from agent.config.tags import lab_input_names
 from agent.engine.engine import Engine
 from agent.engine.inputs.validator import SavedFaults
 from agent.engine.jobs import Recipes
@@ -15,7 +16,7 @@ from agent.errors import InputError
 from agent.models.bundle import Bundle
 from agent.packing import unpack
 from agent.records import LabResult
-from agent.service.stored_bins import BinPlan, lab_tags
+from agent.service.stored_bins import BinPlan, load_estimate_inputs
 from agent.signals.binner import Binner
 from agent.store.renames.renaming_log import name_after
 from agent.store.rows import Role
@@ -24,7 +25,7 @@ from agent.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_LAB_INPUTS_LOADED = 50  # of a lab tag's newest results: enough to include one that is neither withdrawn nor a limit
+_LAB_INPUTS_LOADED = 50  # of an input's newest results: enough to include one that is neither withdrawn nor a limit
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ def load_engine(config: Config, store: Store, end: float, with_bins: bool, binne
     if binner is not None:
         binner.set_past(bins)  # An import may have changed them.
         engine.binner = binner
-    engine.add_lab_inputs(
-        row.result for tag in lab_tags(config) for row in store.results(tag, limit=_LAB_INPUTS_LOADED)
-    )
+    for name in lab_input_names(config.tags).values():
+        engine.add_lab_inputs(row.result for row in store.results(name, limit=_LAB_INPUTS_LOADED))
+    load_estimate_inputs(engine.binner.estimate_inputs, config, store, end, end)
     unfit_bundles = {target: load_bundles(engine, config, store, target) for target in config.targets}
     unfit_sisters = {target: load_sister(engine, config, store, target) for target in config.targets}
     outdated = [pairing.result for pairing in pairings if not engine.window_fits(pairing)]
