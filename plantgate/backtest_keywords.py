@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Literal, TypeAlias, TypedDict
 from zoneinfo import ZoneInfo
 
+from agent.tables.files.table_sources import Tables
 from agent.tables.read_options import DateOrder
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -29,6 +30,10 @@ class BacktestKeywords(TypedDict, total=False):
     spec: tuple[float, float]
     preset: Literal["tuned", "paper"]
     bundle: FilePath | Iterable[FilePath]
+    sister: FilePath
+    sister_process: Tables
+    sister_lab: Tables
+    sister_target: str
     config: FilePath
     store: bool
     jobs: int

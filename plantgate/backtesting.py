@@ -38,6 +38,10 @@ def backtest(
     """
     process_sources = [] if process is None else table_sources(process, "process")
     lab_sources = [] if lab is None else table_sources(lab, "lab")
+    if options.get("sister_process") is not None:
+        options["sister_process"] = table_sources(options["sister_process"], "process", "sister_")
+    if options.get("sister_lab") is not None:
+        options["sister_lab"] = table_sources(options["sister_lab"], "lab", "sister_")
     kinds_passed = (source.kind for source in (*process_sources, *lab_sources) if isinstance(source, NamedFrame))
     kind = check_frame_kind(frames or next(kinds_passed, "polars"))
     with errors_in_argument_words(), one_blas_thread(), ExitStack() as stack:

@@ -18,7 +18,7 @@ from agent.service.sister.sister_checks import common_inputs
 from agent.service.sister.sister_notes import describe_taken
 from agent.service.sister.sister_reading import choose_target, from_pairings, own_names, read_sister
 from agent.store.sisters import StoredSister
-from agent.tables.files.table_sources import table_sources
+from agent.tables.files.table_sources import TableSource
 from agent.tables.lab.lab_reader import LabTable
 from agent.tables.plant_files import read_plant
 from agent.tables.process.process_reader import ProcessTable
@@ -29,8 +29,8 @@ class SisterChoice:
     """This names a backtest's sister: either `path`, or else `process` and `lab`."""
 
     path: Path | None = None  # a data directory, a store, a backup or a bundle
-    process: Sequence[Path] = ()
-    lab: Sequence[Path] = ()
+    process: Sequence[TableSource] = ()
+    lab: Sequence[TableSource] = ()
     target: str | None = None  # the target's name at the sister, if it has another
 
 
@@ -40,14 +40,13 @@ def with_sister(records: Sequence[PlantRecord], choice: SisterChoice) -> list[Pl
         raise InputError("--sister-target is that of one target. Choose one with --target NAME.")
     if choice.path is None:
         options = replace(records[0].read_options, targets=())
-        sources = table_sources(choice.process, "process"), table_sources(choice.lab, "lab")
-        process, lab = read_plant(*sources, options)
+        process, lab = read_plant(choice.process, choice.lab, options)
     warmed = []
     for record in records:
         config = _with_aliases_and_units(record)
         asked = record.target if len(records) > 1 else choice.target
         if choice.path is None:
-            sister = _from_tables(format_filename(choice.lab[0]), process, lab, asked, record, config)
+            sister = _from_tables(format_filename(str(choice.lab[0])), process, lab, asked, record, config)
             reading_notes = [f"The sister: {note}" for note in (*process.notes, *lab.notes)]
         else:
             sister = read_sister(choice.path, record.target, config, asked)

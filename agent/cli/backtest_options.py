@@ -12,6 +12,7 @@ import click
 
 from agent.cli.options import FILE, Command, DecimalNumber, with_options
 from agent.cli.record_options import RecordReader, record_options
+from agent.cli.sister_options import sister_options
 
 if TYPE_CHECKING:
     from agent.backtest.backtest_task import BacktestTask
@@ -40,4 +41,4 @@ def backtest_options(command: Command) -> Command:
 
         command(read_tasks=read_tasks, **keywords)
 
-    return with_options(_OPTIONS, record_options(with_reader))
+    return with_options(_OPTIONS, record_options(sister_options(with_reader)))

@@ -27,15 +27,15 @@ class _FileOrFrame(click.Path):
         return value if isinstance(value, NamedFrame) else super().convert(value, param, ctx)
 
 
-_TABLE = _FileOrFrame(exists=True, dir_okay=False, path_type=Path)
+TABLE = _FileOrFrame(exists=True, dir_okay=False, path_type=Path)
 
 out_option = click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder to fill."
 )
 
 _RECORD_OPTIONS = (
-    click.option("--process", type=_TABLE, multiple=True, help="Readings, as CSV or xlsx. Repeatable."),
-    click.option("--lab", type=_TABLE, multiple=True, help="Lab results, as CSV or xlsx. Repeatable."),
+    click.option("--process", type=TABLE, multiple=True, help="Readings, as CSV or xlsx. Repeatable."),
+    click.option("--lab", type=TABLE, multiple=True, help="Lab results, as CSV or xlsx. Repeatable."),
     click.option("--config", "config_path", type=FILE, help="Use this gateway's inputs, ranges and stop rule."),
     click.option(
         "--store",

@@ -34,8 +34,11 @@ class NamedFrame:
 TableSource = Path | NamedFrame
 
 
-def table_sources(tables: Tables, argument: Literal["process", "lab"]) -> list[TableSource]:
-    """List the files and frames that were passed as this argument. Anything else raises TypeError."""
+def table_sources(tables: Tables, argument: Literal["process", "lab"], prefix: str = "") -> list[TableSource]:
+    """List the files and frames that were passed as this argument. Anything else raises TypeError.
+
+    `prefix` goes before the argument's name in messages.
+    """
     items: Sequence[Any] = tables if isinstance(tables, list | tuple) else [tables]
     sources: list[TableSource] = []
     for position, item in enumerate(items):
@@ -44,11 +47,11 @@ def table_sources(tables: Tables, argument: Literal["process", "lab"]) -> list[T
         elif isinstance(item, str | os.PathLike):
             sources.append(Path(item))
         elif kind := _frame_kind(item):
-            name = f"{argument} frame" if len(items) == 1 else f"{argument} frame {position}"
+            name = f"{prefix}{argument} frame" if len(items) == 1 else f"{prefix}{argument} frame {position}"
             sources.append(NamedFrame(item, kind, name, "time" if argument == "process" else "sampled_at"))
         else:
             raise TypeError(
-                f"{argument} must be a path, a pandas or polars data frame, or a list of them, "
+                f"{prefix}{argument} must be a path, a pandas or polars data frame, or a list of them, "
                 f"and not {type(item).__name__}."
             )
     return sources
