@@ -60,6 +60,9 @@ def fine_percent(share: float | None) -> str:
 
 def _accuracy_sentences(figures: TargetFigures) -> Iterator[str]:
     accuracy = figures.accuracy
+    if not figures.results:
+        yield "No lab result was sampled in this span."
+        return
     if accuracy.scored < MIN_SCORED_RESULTS:
         yield (
             f"Of {pluralise(figures.results, 'lab result')}, {accuracy.scored:,} could be compared with a published "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.atomic_write import provisional_folder
+from agent.atomic_write import explain_write_errors, provisional_folder
 from agent.clock import iso
 from agent.config import Config
 from agent.engine.inputs.stops import RunningRule
@@ -59,11 +59,9 @@ def dump(
     config: Config, folder: Path, options: DumpOptions, progress: Callable[[float], None] = lambda _: None
 ) -> DumpSummary:
     """Write both files into the folder. `progress` is called with the fraction that is done."""
-    try:
-        with provisional_folder(folder), dump_files(folder, options.force) as (process_path, lab_path):
-            return _write_files(config, process_path, lab_path, options, progress)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror or error}. Give another --out.") from None
+    with explain_write_errors(folder), provisional_folder(folder), dump_files(folder, options.force) as paths:
+        process_path, lab_path = paths
+        return _write_files(config, process_path, lab_path, options, progress)
 
 
 def _write_files(

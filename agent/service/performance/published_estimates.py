@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.config.staleness import STALE_BINS
+from agent.config import Config
+from agent.config.staleness import STALE_BINS, stale_after
 from agent.records import Array, Estimate, Reason, Status, Suspect
 from agent.reports.excursions.excursion_matching import EstimateSpans, estimate_spans
 from agent.store.queries import StoreQueries
@@ -61,8 +62,8 @@ def stored_estimates(store: StoreQueries, target: str, start: float, end: float)
         start = math.nextafter(last, math.inf)
 
 
-def read_published(store: StoreQueries, target: str, start: float, end: float, width: float) -> PublishedEstimates:
-    """Read a span's estimates. Each stands until the next, or until it turns stale. `width` is the bin's."""
+def read_published(store: StoreQueries, config: Config, target: str, start: float, end: float) -> PublishedEstimates:
+    """Read a span's estimates. Each stands until the next, or until it turns stale."""
     numbers: dict[EstimateState, int] = {}
 
     def rows() -> Iterator[tuple[float | None, ...]]:
@@ -75,7 +76,11 @@ def read_published(store: StoreQueries, target: str, start: float, end: float, w
     times = table[:, 0]
     values = table[:, 2:5]
     specs = table[:, 5:7]
-    spans = estimate_spans(times, values[:, 0], specs, _max_ages(times, width))
+    max_ages = _max_ages(times, config.plant.bin)
+    # The store is a few real seconds behind a running daemon, which is no outage while `status` calls it current.
+    if len(times) and config.clock.now() - times[-1] <= stale_after(config):
+        max_ages[-1] = max(max_ages[-1], stale_after(config))
+    spans = estimate_spans(times, values[:, 0], specs, max_ages)
     return PublishedEstimates(spans, values, specs, table[:, 1].astype(int), list(numbers))
 
 

@@ -34,7 +34,7 @@ class TargetPerformance:
         self._started_at = min(max(first_estimate, start), end)
         self._covered = min(max(known_from, start), end), end
 
-        self._published = read_published(store, name, start - _CONTEXT, end + _CONTEXT, config.plant.bin)
+        self._published = read_published(store, config, name, start - _CONTEXT, end + _CONTEXT)
         self._seconds = self._published.seconds_by_state(*self._covered)
         self._outages = time_figures.find_outages(self._published, *self._covered)
 

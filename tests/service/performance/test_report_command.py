@@ -100,6 +100,14 @@ def test_estimates_under_an_earlier_wider_bin_are_no_outage(rig):
     assert report(rig, 7, 47)[1]["targets"]["lime"]["outages"] == []
 
 
+def test_the_time_since_the_newest_estimate_is_an_outage_only_once_that_is_stale(rig):
+    rig.start().run(5)
+    rig.tables["simulation"] = {"speed": 0.01, "start": at(15), "anchor": time.time()}
+    assert len(report(rig, 1, 15)[1]["targets"]["lime"]["outages"]) == 1
+    rig.tables["outputs"] = {"stale_after": "20min"}
+    assert report(rig, 1, 15)[1]["targets"]["lime"]["outages"] == []
+
+
 def test_a_month_in_which_the_gateway_was_down_throughout_is_one_outage(rig):
     rig.start().run(3)
     printed = rig.command("report", "--month", "2023-12", "--out", rig.folder / "out")
