@@ -1,11 +1,12 @@
 """This module is the engine's front door, which the daemon and the backtest both drive."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from agent.config import Config
+from agent.config.related_targets import estimation_order, upstream_targets
 from agent.engine import fault_verdicts
 from agent.engine.ensemble.bundle_promotion import InstalledBundles
 from agent.engine.estimator import Estimator
@@ -16,12 +17,15 @@ from agent.engine.lab.ledger import RESULTS_IN_LEDGER
 from agent.engine.stored_pairing import pair_with_stored
 from agent.engine.summary import summarise
 from agent.engine.target_view import TargetView
+from agent.engine.upstream_doubts import with_upstream_doubts
 from agent.models.bundle import Bundle
 from agent.models.bundle.bundle_model import BundleModel
 from agent.packing import pack, unpack
 from agent.records import Estimate, Event, LabResult, Pairing, Readings
 from agent.signals.bin_history import STATS_BINS, BinHistory
 from agent.signals.binner import Binner
+
+Amendment = Callable[[Estimate], Estimate]  # adds to an estimate what only the engine's driver knows
 
 
 @dataclass
@@ -54,6 +58,8 @@ class Engine:
         look_backs = (each.window_builder.steps + int(each.target.lead / self._width) for each in estimators)
         self._bins_needed = STATS_BINS + max(look_backs, default=0)
         self._history = BinHistory(self.tags, self._width, self._bins_needed)
+        self._estimation_order = estimation_order(config.targets, config.tags)
+        self._upstream = {name: upstream_targets(target, config.tags) for name, target in config.targets.items()}
         self._changes = Changes()
         self._drained_recipes = {each.name: each.learner.recipes for each in estimators}
         self._drained_verdicts = {each.name: each.validator.verdicts() for each in estimators}
@@ -100,14 +106,23 @@ class Engine:
             self._history.extend(bins)
             self._changes.bins.append(bins)
 
-    def advance(self, time: float) -> None:
+    def advance(self, time: float, amend: Amendment | None = None) -> None:
         """Close the bins and estimate each target, whether or not anything was read."""
+        self.binner.forget_expired_inputs()
         self.close_bins(time)
-        self._changes.estimates += self.estimate(time)
+        self._changes.estimates += self.estimate(time, amend)
 
-    def estimate(self, time: float) -> list[Estimate]:
-        """Estimate each target from the closed bins. Only `advance` counts the estimates among the changes."""
-        return [each.estimate_now(self._history, time, self.binner.spiked)[0] for each in self.estimators.values()]
+    def estimate(self, time: float, amend: Amendment | None = None) -> list[Estimate]:
+        """Estimate each target from the closed bins. Only `advance` counts the estimates among the changes.
+
+        An upstream target goes first, so that its status, as amended, reaches the targets that use it at once.
+        """
+        estimates = {}
+        for name in self._estimation_order:
+            estimate, _ = self._estimate_now(name, time)
+            estimates[name] = amend(estimate) if amend else estimate
+            self.binner.add_estimate(estimates[name])
+        return [estimates[name] for name in self.estimators]
 
     def pair_sample(self, result: LabResult, estimated: bool = True) -> Pairing:
         """Pair a sample at the moment that it is taken, for a driver that adds the pairing when the lab reports."""
@@ -115,11 +130,13 @@ class Engine:
         estimator = self.estimators[result.target]
         self.close_bins(time)
         if estimated and result.sampled_from is None:
-            estimate, observation = estimator.estimate_now(self._history, time, self.binner.spiked)
+            estimate, observation = self._estimate_now(result.target, time)
             return Pairing(result, observation.window, estimate)
         estimator.validate(self._history, time)
         observation = estimator.observe_sample(self._history, result, with_suspicions=estimated)
-        return Pairing(result, observation.window, estimator.estimate(observation, time, time) if estimated else None)
+        if not estimated:
+            return Pairing(result, observation.window, None)
+        return Pairing(result, observation.window, self._with_upstream(estimator.estimate(observation, time, time)))
 
     def span_for(self, results: Sequence[LabResult]) -> tuple[float, float]:
         """Return the span of stored bins that `pair` needs for these results."""
@@ -212,6 +229,15 @@ class Engine:
                 changes.faults[name] = pack(estimator.validator.save())
                 self._drained_verdicts[name] = verdicts
         return changes
+
+    def _estimate_now(self, target: str, time: float) -> tuple[Estimate, Observation]:
+        estimator = self.estimators[target]
+        estimate, observation = estimator.estimate_now(self._history, time, self.binner.spiked)
+        estimator.latest = self._with_upstream(estimate), observation
+        return estimator.latest
+
+    def _with_upstream(self, estimate: Estimate) -> Estimate:
+        return with_upstream_doubts(estimate, self._upstream[estimate.target], self.binner.estimate_inputs)
 
     def _promote_bundle(self, target: str) -> None:
         if bundle := self.estimators[target].learner.promote_bundle():

@@ -13,13 +13,14 @@ from agent.clock import format_duration, format_local
 from agent.config import Config
 from agent.engine.engine import Engine
 from agent.engine.jobs import Candidate, Job, JobKind
+from agent.engine.reasons import with_doubt
 from agent.errors import InputError, PlantgateError, printable
 from agent.records import Alarm, Estimate, LabResult, Reason, Scan
 from agent.service import pairing_backlog
 from agent.service.fault_recovery import FaultRecovery
 from agent.service.handlers.dispatch import answer
 from agent.service.lab_inbox.inbox import LabInbox
-from agent.service.monitoring.estimate_reasons import FORMULA_CHANGED, rebuilding_targets, with_doubt
+from agent.service.monitoring.estimate_reasons import FORMULA_CHANGED, rebuilding_targets
 from agent.service.monitoring.lab_time_shifts import LabTimeChecker
 from agent.service.monitoring.old_results import is_about_old_result
 from agent.service.monitoring.reported_problems import Losses, ReportedProblems
@@ -315,7 +316,7 @@ class Service:
     def _revise_status(self) -> None:
         """Show a change at once, by making the present estimates again. The outputs follow at the next bin."""
         self._find_rebuilding()
-        estimates = [self._amend_estimate(estimate) for estimate in self._writer.estimate_again()]
+        estimates = self._writer.estimate_again(amend=self._amend_estimate)
         self._monitor.add_estimates(self._with_storage_note(estimates))
         self._refresh_status()
 

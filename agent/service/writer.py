@@ -2,11 +2,11 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from agent.config import Config
-from agent.engine.engine import Engine
+from agent.engine.engine import Amendment, Engine
 from agent.engine.target_view import TargetView
 from agent.records import Estimate, LabResult, Pairing, Readings, Reason
 from agent.service.config_changes.renames import orphan_problems
@@ -102,23 +102,23 @@ class Writer:
         """List the histories that a rename seems to have left behind."""
         return list(self._orphan_problems)
 
-    def advance(self, time: float, amend: Callable[[Estimate], Estimate]) -> list[Estimate]:
+    def advance(self, time: float, amend: Amendment) -> list[Estimate]:
         """Close the bins up to `time`, and estimate each target. `amend` changes each estimate before it is stored."""
         store = self._store
         store.running_time += min(time - (self._time or time), CLOCK_STEP_BINS * self._config.plant.bin)
         self._time = time
-        self._engine.advance(time)
+        self._engine.advance(time, amend)
         is_stored = self.is_clock_set(time)
-        estimates = [amend(estimate) for estimate in self.queue_engine_changes(with_bins=is_stored)]
+        estimates = self.queue_engine_changes(with_bins=is_stored)
         if is_stored:
             store.queue_estimates(estimates)
             store.queue_state("ran", store.running_time)
             store.queue_state("advanced", time)
         return estimates
 
-    def estimate_again(self) -> list[Estimate]:
+    def estimate_again(self, amend: Amendment) -> list[Estimate]:
         """Make the last estimates again, from what the engine knows now. They are not stored."""
-        return [] if self._time is None else self._engine.estimate(self._time)
+        return [] if self._time is None else self._engine.estimate(self._time, amend)
 
     def add_pairings(self, pairings: Sequence[Pairing], results: Sequence[LabResult]) -> None:
         """Give the engine these pairings, and take their results off the store's backlog with the next commit."""

@@ -82,6 +82,7 @@ def test_the_upstream_estimate_explains_what_the_targets_own_tags_cannot_and_a_b
     upstream = {row["sampled_at"]: row["status"] for row in read(out / "lime/estimates.csv")}
     statuses = [(upstream[row["sampled_at"]], row["status"]) for row in related]
     assert statuses[-2:] == [("good", "good"), ("bad", "uncertain")]
+    assert "upstream_bad" in related[-1]["reasons"]
 
 
 @pytest.mark.parametrize(("target", "delay"), [("alite", 8), ("alite", 0), ("strength", 8)])

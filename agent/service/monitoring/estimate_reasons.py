@@ -1,22 +1,11 @@
 """This module adds to an estimate the reasons for doubt that the engine cannot know of."""
 
-from msgspec import structs
-
-from agent.records import Estimate, Reason
+from agent.records import Reason
 from agent.service import pairing_backlog
 from agent.service.config_changes.tag_edits import REBUILDING
 from agent.service.writer import Writer
 
 FORMULA_CHANGED = Reason("formula_changed", "An input's formula has changed, and the past is being relearned with it.")
-
-
-def with_doubt(estimate: Estimate, reason: Reason | None) -> Estimate:
-    """Add a reason that keeps the estimate from being good. None changes nothing."""
-    if reason is None:
-        return estimate
-    if estimate.status == "good":
-        return structs.replace(estimate, status="uncertain", reasons=(reason, *estimate.reasons))
-    return structs.replace(estimate, reasons=(*estimate.reasons, reason))
 
 
 def rebuilding_targets(writer: Writer) -> list[str]:

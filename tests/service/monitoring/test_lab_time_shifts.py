@@ -2,8 +2,8 @@
 
 import pytest
 
+from agent.engine.reasons import with_doubt
 from agent.records import Estimate, Event, LabResult, Reason
-from agent.service.monitoring.estimate_reasons import with_doubt
 from agent.service.requests import AddEvent, AddResults
 from agent.service.status_report import read_status
 from tests.service.rig import at, truth
