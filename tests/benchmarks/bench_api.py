@@ -2,9 +2,11 @@
 
 Each side is timed in a new process, by CPU time on one thread. The API's time starts when the caller has its frames,
 and includes importing plantgate and saving the files. Name records as arguments to run only those.
+It also checks that `import plantgate` takes no longer than `import numpy`.
 """
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,6 +27,22 @@ assert len(plantgate.backtest(process, lab, out=out).estimates) == len(lab)
 print(time.process_time() - start)
 """
 NOISE = 0.03  # the share by which two timings of the same work differ
+IMPORT = "import time; start = time.process_time(); import {}; print(time.process_time() - start)"
+IMPORT_RUNS = 7
+
+
+def import_seconds(module):
+    """Return the median CPU time of importing a module in a new process."""
+    command = [sys.executable, "-c", IMPORT.format(module)]
+    runs = (subprocess.check_output(command, env=os.environ | ONE_THREAD) for _ in range(IMPORT_RUNS))
+    return statistics.median(map(float, runs))
+
+
+def is_import_slow():
+    ours = import_seconds("plantgate")
+    numpy = import_seconds("numpy")
+    print(f"import plantgate takes {1000 * ours:.1f} ms (target: at most NumPy's {1000 * numpy:.1f} ms)")
+    return ours > numpy
 
 
 def measure(plant):
@@ -38,8 +56,10 @@ def measure(plant):
 
 
 def main(names):
+    is_slow = is_import_slow()
     if not (SHARED / "plants").exists():
-        return print("skipped: needs ../shared/plants")
+        print("backtests skipped: they need ../shared/plants")
+        return int(is_slow)
     rows = []
     print(f"{'record':18} {'command s':>10} {'API s':>8}  estimates")
     for name in names or sorted(path.name for path in (SHARED / "plants").iterdir() if path.is_dir()):
@@ -49,7 +69,7 @@ def main(names):
     commands, apis, are_same = zip(*rows, strict=True)
     ratio = sum(apis) / sum(commands)
     print(f"the API takes {ratio:.2f} times as long (target: at most 1, within {NOISE:.0%} of noise)")
-    return int(ratio > 1 + NOISE or not all(are_same))
+    return int(is_slow or ratio > 1 + NOISE or not all(are_same))
 
 
 if __name__ == "__main__":
