@@ -91,6 +91,11 @@ class Engine:
             if faults and name in faults:
                 estimator.validator.restore(unpack(faults[name], SavedFaults), self.binner.closed_until)
 
+    @property
+    def recent_bins(self) -> Readings:
+        """These are the bins in memory, of the tags that the targets need."""
+        return self._history.bins
+
     def add_readings(self, readings: Readings) -> None:
         self.binner.add(readings)
 

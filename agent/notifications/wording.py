@@ -99,9 +99,9 @@ def _heading(notice: Notice) -> str:
 def _paragraph(notice: Notice, plant: PlantSettings) -> str:
     alarm = notice.alarm
     text = alarm.text if len(alarm.text) <= _LONGEST_TEXT else f"{alarm.text[:_LONGEST_TEXT]}..."
-    since = _local_time(alarm.time, plant)
+    since = _local_time(alarm.true_time, plant)
     if notice.kind == "cleared":
-        lasted = format_duration(max(notice.time - alarm.time, 0))
+        lasted = format_duration(max(notice.time - alarm.true_time, 0))
         details = [f"It was: {text}", f"From {since} until {_local_time(notice.time, plant)}, for {lasted}."]
     else:
         details = [text, f"Since {since}.", f"What to do: {ALARM_WORDS[alarm.code].action}"]

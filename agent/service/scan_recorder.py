@@ -3,24 +3,36 @@
 import itertools
 
 import numpy as np
+from msgspec import Struct
 
 from agent.config import Config
 from agent.records import Readings, Reason, Scan, ScanLayout
 from agent.service.monitoring.scan_rates import ScanRates
 from agent.service.writer import Writer
+from agent.store.queries import StoreQueries
 from agent.store.rows import ColumnLayout, SourceHealth
 
 FAULTS_SHOWN = 100  # bad tags of one source that the snapshot names
+_SOURCE_STATES = "source_states"  # the name under which each source's last change is saved
+
+
+class _SourceChange(Struct, frozen=True):
+    """This says when a source last went down or came up."""
+
+    is_down: bool
+    since: float
 
 
 class ScanRecorder:
     """This records scans, and remembers each source's latest one."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: StoreQueries) -> None:
         self._rates = ScanRates()
         self._health_changed = False
         self._columns: dict[str, tuple[ScanLayout, float, ColumnLayout]] = {}  # a cache, by source
-        self._latest: dict[str, tuple[Scan, float]] = {}  # by source, with the time since which it is up or down
+        self._latest: dict[str, Scan] = {}  # by source
+        self._states = store.load_state(_SOURCE_STATES, dict[str, _SourceChange]) or {}
+        self._unread_since: dict[str, dict[str, float]] = {}  # by source and bad tag, the first scan that failed
 
     @property
     def health_changed(self) -> bool:
@@ -32,11 +44,10 @@ class ScanRecorder:
 
     def record(self, writer: Writer, scan: Scan) -> None:
         """Queue a scan in the store, and give its readings to the engine."""
-        last, since = self._latest.get(scan.source, (None, scan.time))
+        last = self._latest.get(scan.source)
         self._health_changed |= last is None or (last.down, len(last.faults)) != (scan.down, len(scan.faults))
-        if last is None or bool(last.down) != bool(scan.down):
-            since = scan.time
-        self._latest[scan.source] = scan, since
+        self._latest[scan.source] = scan
+        self._note_starts(writer, scan)
         self._rates.add_scan(scan)
         readings = Readings(np.array([scan.time]), scan.layout.tags, scan.values[None])
         if writer.is_clock_set(scan.time) and scan.layout.tags and not scan.down:
@@ -45,12 +56,10 @@ class ScanRecorder:
 
     def apply_config(self, config: Config) -> None:
         """Forget the sources that the config no longer has."""
-        self._latest = {name: latest for name, latest in self._latest.items() if name in config.sources}
+        self._latest = {name: scan for name, scan in self._latest.items() if name in config.sources}
+        self._states = {name: state for name, state in self._states.items() if name in config.sources}
+        self._unread_since = {name: self._unread_since.get(name, {}) for name in self._latest}
         self._rates.forget_unscanned(config)
-
-    def sources_down(self) -> dict[str, Reason]:
-        """Map each source that is down to the reason."""
-        return {name: scan.down for name, (scan, _) in self._latest.items() if scan.down}
 
     def problems(self, config: Config, time: float) -> list[Reason]:
         """List the sources whose scans have stopped, or are often missed."""
@@ -58,7 +67,21 @@ class ScanRecorder:
 
     def health(self) -> dict[str, SourceHealth]:
         """Describe each source as of its latest scan."""
-        return {name: _health(scan, since) for name, (scan, since) in self._latest.items()}
+        return {name: _health(scan, self._states[name].since) for name, scan in self._latest.items()}
+
+    def unread_since(self) -> dict[str, float]:
+        """Give the time of the first failed scan of each tag that `health` names as bad."""
+        return {tag: since for tags in self._unread_since.values() for tag, since in tags.items()}
+
+    def _note_starts(self, writer: Writer, scan: Scan) -> None:
+        """Note since when the source is up or down, which outlasts a restart, and since when each tag is bad."""
+        state = self._states.get(scan.source)
+        if state is None or state.is_down != bool(scan.down) or state.since > scan.time:
+            self._states = self._states | {scan.source: _SourceChange(bool(scan.down), scan.time)}
+            writer.store.queue_state(_SOURCE_STATES, self._states)
+        earlier = self._unread_since.get(scan.source, {})
+        named = itertools.islice(scan.faults, FAULTS_SHOWN)
+        self._unread_since[scan.source] = {tag: earlier.get(tag, scan.time) for tag in named}
 
     def _columns_of(self, config: Config, scan: Scan) -> ColumnLayout:
         """Return the layout in which a source's scans are stored."""

@@ -21,6 +21,7 @@ from agent.service.fault_recovery import FaultRecovery
 from agent.service.handlers.dispatch import answer
 from agent.service.lab_inbox.inbox import LabInbox
 from agent.service.monitoring.estimate_reasons import FORMULA_CHANGED, rebuilding_targets
+from agent.service.monitoring.fault_log import PlantState
 from agent.service.monitoring.lab_time_shifts import LabTimeChecker
 from agent.service.monitoring.old_results import is_about_old_result
 from agent.service.monitoring.reported_problems import Losses, ReportedProblems
@@ -71,13 +72,13 @@ class Service:
             on_failure.callback(self._writer.close)
             store = self._writer.store
             self._recovery = FaultRecovery(self._writer)
-            self._scans = ScanRecorder()
+            self._scans = ScanRecorder(store)
             self._backups = ScheduledBackups()
             self._lab_inbox = LabInbox(config.plant.data_dir)
             self._lab_source_problems: dict[str, Reason | None] = {}
             self._result_tags = ResultTagWatcher(config, store)
             self._drifts = AnalyserDrifts(store)
-            self._monitor = StatusMonitor(config, store.snapshot())
+            self._monitor = StatusMonitor(config, store)
             self._problems = ReportedProblems(store.load_state("losses", Losses) or {})
             self._lab_times = LabTimeChecker(store)
             self._updates = Updates()
@@ -392,10 +393,13 @@ class Service:
 
     def _check_alarms(self, time: float) -> None:
         free_bytes = self._writer.store.space.free if self._recovery.disk_works else 0
-        alarms = self._monitor.check_alarms(
-            time, free_bytes, self._last_problems, self._scans.sources_down(), self._problems.outputs_down
+        scans = self._scans
+        plant = PlantState(
+            time, self.config, self._monitor.views, scans.health(), scans.unread_since(), self.engine.recent_bins
         )
-        self._writer.store.queue_alarms(alarms)
+        alarms = self._monitor.check_alarms(
+            plant, self._writer.store, free_bytes, self._last_problems, self._problems.outputs_down
+        )
         self._updates.alarms += alarms
         self.on_alarms_checked(self._monitor.active_alarms, alarms)
 

@@ -15,6 +15,7 @@ from agent.reports.status import overview as shown
 from agent.reports.status.overview import Overview, PageState, TargetState, Vitals
 from agent.reports.status.phrases import URGENT_ALARMS
 from agent.service.control.control_client import daemon_running
+from agent.service.monitoring.fault_state import tag_fault_starts
 from agent.service.monitoring.reported_problems import ONLY_WHILE_RUNNING
 from agent.service.result_tags.analyser_drift import DRIFT_STATE, Drifts
 from agent.store.rows import Snapshot, SourceHealth
@@ -66,6 +67,7 @@ def _with_snapshot(blank: Overview, config: Config, reader: StoreReader, snapsho
     healths = {name: health for name, health in snapshot.sources.items() if live and name in config.sources}
     faults = [snapshot.targets[name].tag_faults for name in targets if live and name in snapshot.targets]
     faults += [health.faults for health in healths.values()]
+    bad_tags = {tag: why for each in faults for tag, why in each.items()}
     disk = snapshot.disk
     alarms = sorted(snapshot.alarms if live else (), key=lambda alarm: (alarm.code not in URGENT_ALARMS, -alarm.time))
     problems = [problem for problem in disk.problems if running or problem.code not in ONLY_WHILE_RUNNING]
@@ -76,10 +78,13 @@ def _with_snapshot(blank: Overview, config: Config, reader: StoreReader, snapsho
         ok=live and delivering and all(target.status != "bad" for target in targets.values()),
         page=page.url,
         targets=targets,
-        alarms=tuple(shown.ActiveAlarm(each.code, each.subject, _as_datetime(each.time), each.text) for each in alarms),
+        alarms=tuple(
+            shown.ActiveAlarm(each.code, each.subject, _as_datetime(each.true_time), each.text) for each in alarms
+        ),
         sources=blank.sources
         | {name: _source_state(each, vitals.missed.get(name, 0)) for name, each in healths.items()},
-        bad_tags={tag: why for each in faults for tag, why in each.items()},
+        bad_tags=bad_tags,
+        bad_since={tag: _as_datetime(start) for tag, start in tag_fault_starts(reader).items() if tag in bad_tags},
         designer=_designer_state(targets.values(), vitals),
         disk=shown.DiskState(disk.used, disk.cap, disk.free, disk.low, _as_optional_datetime(disk.last_backup)),
         problems=tuple(problem.text for problem in problems),

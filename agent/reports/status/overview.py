@@ -139,6 +139,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     alarms: tuple[ActiveAlarm, ...] = ()
     sources: dict[str, SourceState]
     bad_tags: dict[str, Reason] = {}
+    bad_since: dict[str, datetime] = {}  # when each of those went wrong
     designer: DesignerState = DesignerState()
     disk: DiskState | None = None
     problems: tuple[str, ...] = ()  # what the gateway has lost, rejected or cannot deliver

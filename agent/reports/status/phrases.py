@@ -45,10 +45,12 @@ def reason_mark(target: TargetState) -> str:
 
 
 def tag_fault(overview: Overview, tag: str) -> str:
-    """Say what is wrong with one of the bad tags, and since when if it is suspect."""
+    """Say what is wrong with one of the bad tags, and since when."""
     text = overview.bad_tags[tag].text
     starts = [target.suspect_since[tag] for target in overview.targets.values() if tag in target.suspect_since]
-    return f"{text} Since {format_time(overview, min(starts))}." if starts else text
+    if tag in overview.bad_since:
+        starts.append(overview.bad_since[tag])
+    return f"{text.rstrip('.')}. Since {format_time(overview, min(starts))}." if starts else text
 
 
 def ranked_influences(target: TargetState) -> list[Influence]:

@@ -1,7 +1,7 @@
 """This module raises and clears the alarms, and builds the snapshot that `status` and the page are drawn from."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from agent.engine.alarms import Annunciator
 from agent.engine.target_view import TargetView
 from agent.errors import printable
 from agent.records import Alarm, Estimate, Reason
+from agent.service.monitoring.fault_log import FaultLog, PlantState
 from agent.store.rows import DiskStatus, Snapshot, SourceHealth
 from agent.store.store import Store
 
@@ -17,9 +18,11 @@ log = logging.getLogger(__name__)
 
 
 class StatusMonitor:
-    """This remembers the active alarms, and each target's latest estimate and state. It changes nothing else."""
+    """This remembers the active faults and alarms, and each target's latest estimate and state."""
 
-    def __init__(self, config: Config, last_snapshot: Snapshot | None) -> None:
+    def __init__(self, config: Config, store: Store) -> None:
+        last_snapshot = store.snapshot()
+        self._faults = FaultLog(store)
         views = last_snapshot.targets.values() if last_snapshot else ()
         self._estimates: dict[str, Estimate | None] = {view.name: view.estimate for view in views}
         self._config = config
@@ -53,22 +56,27 @@ class StatusMonitor:
 
     def check_alarms(
         self,
-        time: float,
+        plant: PlantState,
+        store: Store,
         free_bytes: int,
         problems: Sequence[Reason],
-        sources_down: Mapping[str, Reason],
         outputs_down: Mapping[str, Reason],
     ) -> list[Alarm]:
-        """Log and return the alarms that have just been raised or cleared."""
+        """Queue in the store the faults and alarms that have just begun or ended, and log and return the alarms."""
+        self._faults.update(plant, store)
+        sources_down = {name: health.down for name, health in plant.sources.items() if health.down}
+        faulty_tags = {tag for view in self._views.values() for tag in view.tag_faults}
         alarms = self._annunciator.check(
-            time,
+            plant.time,
             self._views.values(),
             sources_down,
             free_bytes,
             problems=problems,
             outputs_down=outputs_down,
-            unread_tags=self._unread_tags(sources_down),
+            unread_tags=set(filter(plant.is_unread, faulty_tags)),
+            starts=self._faults.alarm_starts(plant),
         )
+        store.queue_alarms(alarms)
         for alarm in alarms:
             if alarm.active:
                 log.warning("Alarm: %s", alarm.text)
@@ -98,15 +106,3 @@ class StatusMonitor:
             for view in self._views.values()
             for model, error in view.failed_models.items()
         ]
-
-    def _unread_tags(self, sources_down: Collection[str]) -> set[str]:
-        """Find the faulty inputs that come from a source that is down, directly or through a formula."""
-        if not sources_down:
-            return set()
-        config = self._config
-        faulty = {tag for view in self._views.values() for tag in view.tag_faults}
-        return {
-            tag
-            for tag in faulty
-            if any(config.tags[name].source in sources_down for name in config.with_formula_inputs([tag]))
-        }
