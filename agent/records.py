@@ -92,16 +92,18 @@ class LabResult(Struct, frozen=True):
         return f"{self.qualifier}{self.value:g}"
 
     def side_of(self, spec: Spec) -> int:
-        """Return -1 if the result is known to be below the specification, 1 if above it, and otherwise 0.
+        """Return -1 if the result is known to be below the specification, 1 if above it, and otherwise 0."""
+        return side_of_spec(self.value, self.qualifier, spec)
 
-        `<2` is not known to be above 1.5, but `<0.5` is below 0.5.
-        """
-        low, high = spec
-        if low is not None and {"": self.value < low, "<": self.value <= low, ">": False}[self.qualifier]:
-            return -1
-        if high is not None and {"": self.value > high, ">": self.value >= high, "<": False}[self.qualifier]:
-            return 1
-        return 0
+
+def side_of_spec(value: float, qualifier: str, spec: Spec) -> int:
+    """Place a lab value as `LabResult.side_of` does. `<2` is not known to be above 1.5, but `<0.5` is below 0.5."""
+    low, high = spec
+    if low is not None and qualifier != ">" and (value <= low if qualifier else value < low):
+        return -1
+    if high is not None and qualifier != "<" and (value >= high if qualifier else value > high):
+        return 1
+    return 0
 
 
 class Suspect(Struct, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from agent.records import Alarm
+from agent.store import search_terms
 from agent.store.rows import Period, PeriodKind
 
 _END = "update periods set ended = max(began, ?) where ended is null and kind = ? and code = ? and subject = ?"
@@ -49,22 +50,31 @@ class PeriodTable:
         self, wanted: PeriodFilter, cursor: tuple[float, int], backwards: bool, limit: int
     ) -> list[tuple[int, Period]]:
         """List the ids and periods that come next after a start and an id, going backwards in time or forwards."""
-        conditions = ["(began, id) < (:time, :id)" if backwards else "(began, id) > (:time, :id)", "began < :end"]
+        text = wanted.text.casefold()
+        conditions = ["(began, id) > (?1, ?2) and (began, id) < (?3, ?4)"]
         if wanted.only_lasting:
             conditions.append("ended is null")
         elif wanted.start > -math.inf:
-            conditions.append("(ended is null or ended >= :start)")
+            conditions.append("(ended is null or ended >= ?5)")
         if wanted.kind:
-            conditions.append("kind = :kind")
-        if wanted.text:
-            conditions.append("instr(words, :text)")
+            conditions.append("kind = ?6")
+        if text:
+            conditions.append("instr(words, ?7)")
+        index = "periods_open" if wanted.only_lasting else "periods_by_time"
         direction = "desc" if backwards else "asc"
         query = (
-            "select id, kind, code, subject, began, ended, text from periods indexed by periods_by_time "
-            f"where {' and '.join(conditions)} order by began {direction}, id {direction} limit :limit"
+            f"select id, kind, code, subject, began, ended, text from periods indexed by {index} "
+            f"where {' and '.join(conditions)} order by began {direction}, id {direction} limit ?8"
         )
-        parameters = vars(wanted) | {"text": wanted.text.casefold(), "time": cursor[0], "id": cursor[1], "limit": limit}
-        return [(number, Period(*fields)) for number, *fields in self._connection.execute(query, parameters)]
+        candidates = [search_terms.weeks_with(self._connection, "period_words", text)] if text else []
+        found: list[tuple[int, Period]] = []
+        for start, end in search_terms.spans_to_search(candidates, backwards):
+            bounds = search_terms.page_bounds(cursor, backwards, start, min(end, wanted.end))
+            rows = self._connection.execute(query, (*bounds, wanted.start, wanted.kind, text, limit - len(found)))
+            found += [(number, Period(*fields)) for number, *fields in rows]
+            if len(found) == limit:
+                break
+        return found
 
     def _begin(self, period: Period) -> None:
         """Store a new period. It ends the one before, as when an alarm is raised again for a further result."""
@@ -72,3 +82,4 @@ class PeriodTable:
         words = f"{period.code} {period.subject} {period.text}".casefold()
         self._connection.execute(_END, (period.start, *key))
         self._connection.execute(_BEGIN, (*key, period.start, period.text, words))
+        search_terms.note_term(self._connection, "period_words", period.start, words)

@@ -18,11 +18,14 @@ from agent.store.database.file_format import STORE_ERRORS, is_damage
 from agent.store.journal import JournalEntry
 from agent.store.lab import result_rows
 from agent.store.lab.origins import read_revision
+from agent.store.lab.replayed_estimates import ReplayedEstimates
+from agent.store.lab.result_search import ResultSearch
 from agent.store.periods import PeriodTable
 from agent.store.renames import history_moves, renaming_log
 from agent.store.rows import EventRow, InstalledBundle, JobRun, LabRow, ResultToPair, Revision, Role, Snapshot, Trend
 from agent.store.series.layout_table import LayoutTable
-from agent.store.trends import trend_rollups
+from agent.store.trends import detailed_trend, trend_rollups
+from agent.store.trends.detailed_trend import DetailedTrend
 from agent.store.trends.input_ranges import InputRanges
 
 if TYPE_CHECKING:
@@ -41,6 +44,8 @@ class StoreQueries:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._layouts = LayoutTable(connection)
+        self.result_search = ResultSearch(connection)
+        self.replayed_estimates = ReplayedEstimates(connection)
         self.periods = PeriodTable(connection)
         self.input_ranges = InputRanges(connection)
         self.estimate_read_error: DecodeError | None = None  # why the latest unreadable estimate was left out
@@ -201,12 +206,27 @@ class StoreQueries:
 
     def trend(self, target: str, start: float, end: float) -> Trend:
         """Give a span's estimates and lab results, in the finest step that gives at most a few hundred points."""
-        is_pruned = start < self.estimates_pruned_until
-        if end - start <= _LONGEST_RAW_TREND and not is_pruned:
-            estimates = self.estimates(target, start, end, trend_rollups.MAX_POINTS + 1)
-            if len(estimates) <= trend_rollups.MAX_POINTS:
-                return trend_rollups.raw_trend(self._connection, target, estimates, start, end)
-        return trend_rollups.rolled_up_trend(self._connection, target, start, end, is_pruned)
+        estimates = self._estimates_if_few(target, start, end)
+        if estimates is not None:
+            return trend_rollups.raw_trend(self._connection, target, estimates, start, end)
+        return trend_rollups.rolled_up_trend(self._connection, target, start, end, start < self.estimates_pruned_until)
+
+    def detailed_trend(self, target: str, start: float, end: float) -> DetailedTrend:
+        """Give a span's trend with its reasons, specifications, lab results and replayed estimates."""
+        estimates = self._estimates_if_few(target, start, end)
+        if estimates is not None:
+            exact = detailed_trend.from_estimates(self._connection, target, estimates, start, end)
+            if exact:
+                return exact
+        step = trend_rollups.step_for(end - start, is_pruned=start < self.estimates_pruned_until)
+        return detailed_trend.from_steps(self._connection, target, step, start, end)
+
+    def _estimates_if_few(self, target: str, start: float, end: float) -> list[Estimate] | None:
+        """List a span's estimates, unless there are too many to draw or some have been pruned."""
+        if end - start > _LONGEST_RAW_TREND or start < self.estimates_pruned_until:
+            return None
+        estimates = self.estimates(target, start, end, trend_rollups.MAX_POINTS + 1)
+        return estimates if len(estimates) <= trend_rollups.MAX_POINTS else None
 
     # Alarms, jobs and models.
 

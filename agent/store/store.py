@@ -201,9 +201,10 @@ class Store(StoreQueries):
     def request_windows(self, start: float = -math.inf, end: float = math.inf, target: str | None = None) -> None:
         """Have the window of each result that was sampled in this span cut again, for one target or for all.
 
-        Whatever outdates windows has changed the inputs' past, so their ranges in the span are dropped too.
+        Whatever outdates windows has changed the inputs' past, so their ranges and any replayed estimates go too.
         """
         self.input_ranges.delete_span(start, end)
+        self.replayed_estimates.delete(start, end, target)
         result_rows.request_pairing(self._connection, PairingNeed.WINDOW, start, end, target)
 
     def request_windows_for(self, results: Sequence[LabResult]) -> None:

@@ -73,6 +73,7 @@ def format_2(db: Database) -> None:
     - `replayed_estimates` are those of imported results. They were worked out afterwards, and never published.
     - `result_index` has a short row for each lab result, so that a search reads little.
     - `periods` has a row for each alarm and each fault. Its `ended` is null while that lasts.
+    - `search_terms` says in which weeks the texts of those two tables occur.
     """
     db.executescript("""
         alter table trends add column spec_low real;
@@ -83,15 +84,19 @@ def format_2(db: Database) -> None:
         create table trend_reasons (target text not null, step integer not null, time integer not null,
             code text not null, status text not null, count integer not null, text text not null,
             primary key (target, step, time, code)) strict, without rowid;
-        create table input_ranges (tag text not null, day integer not null, content blob not null,
-            primary key (tag, day)) strict, without rowid;
+        create table input_ranges (tag text not null, day integer not null, low real, high real,
+            content blob not null, primary key (tag, day)) strict, without rowid;
+        create index input_ranges_of_days on input_ranges (tag, day, low, high);
         create table replayed_estimates (result integer primary key, value real) strict;
         create table result_index (sampled_at real not null, result integer not null, target text not null,
-            use text not null, revisions integer not null, words text not null,
+            words text not null, use text not null, revisions integer not null, value real, qualifier text not null,
+            has_spec integer not null, spec_low real, spec_high real, grade integer,
             primary key (sampled_at, result)) strict, without rowid;
         create table periods (id integer primary key, kind text not null, code text not null, subject text not null,
             began real not null, ended real, text text not null, words text not null) strict;
         create index periods_by_time on periods (began, id, ended, kind, words);
         create index periods_open on periods (kind, code, subject) where ended is null;
+        create table search_terms (topic text not null, week integer not null, term text not null,
+            primary key (topic, week, term)) strict, without rowid;
         pragma user_version = 2;
     """)

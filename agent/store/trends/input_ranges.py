@@ -1,17 +1,29 @@
 """This module stores the lowest and the highest bin of each input in each half-hour, in a row for each day.
 
+A row also has the lowest and the highest bin of its whole day.
 The rows are only a quicker way to the bins. Any of them may be deleted, and the daemon then works it out again.
 """
 
 import math
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from agent.store.trends.trend_rollups import DAY
 
 RANGE_STEP = 1800  # seconds
 RANGES_A_DAY = DAY // RANGE_STEP
 RANGE_TYPE = "<f4"  # a row's content is an array (RANGES_A_DAY, 2) of this NumPy type, in which NaN is a gap
+
+
+class DayRanges(NamedTuple):
+    """This is one row. Its `low` and `high` are NaN if the tag has no bin that day."""
+
+    tag: str
+    day: int
+    low: float
+    high: float
+    content: bytes
 
 
 class InputRanges:
@@ -29,14 +41,21 @@ class InputRanges:
         query = "select day, content from input_ranges where tag = ? and day between ? and ? order by day"
         return self._connection.execute(query, (tag, first_day, last_day)).fetchall()
 
+    def read_whole_days(self, tag: str, first_day: int, last_day: int, days_a_step: int) -> list[tuple[float, ...]]:
+        """List the start, the lowest bin and the highest bin of each step of whole days that has any, oldest first."""
+        query = (
+            f"select day / ?1 * ?1 * {DAY}, min(low), max(high) from input_ranges indexed by input_ranges_of_days "
+            "where tag = ?2 and day between ?3 and ?4 and low is not null group by 1"
+        )
+        return self._connection.execute(query, (days_a_step, tag, first_day, last_day)).fetchall()
+
     def days(self, tag: str) -> set[int]:
         """Give the days for which a tag has a row."""
         return {day for (day,) in self._connection.execute("select day from input_ranges where tag = ?", (tag,))}
 
-    def write(self, contents: Mapping[tuple[str, int], bytes]) -> None:
-        """Store the content of each tag and day."""
-        rows = [(tag, day, content) for (tag, day), content in contents.items()]
-        self._connection.executemany("insert or replace into input_ranges values (?, ?, ?)", rows)
+    def write(self, rows: Iterable[DayRanges]) -> None:
+        """Store these rows, in place of any for the same tag and day."""
+        self._connection.executemany("insert or replace into input_ranges values (?, ?, ?, ?, ?)", rows)
 
     def delete_span(self, start: float = -math.inf, end: float = math.inf) -> None:
         """Delete every tag's rows of the days that reach into a span of time."""

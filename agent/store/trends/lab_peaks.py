@@ -5,15 +5,15 @@ being held, in their qualifier, and in their grade and specification. So a held 
 that has a result out of specification has one among its peaks.
 """
 
-import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, msgpack
 
+from agent.records import Estimate, Spec
 from agent.store.database.conversions import unpack_estimate, unpack_revision
 from agent.store.trends.trend_rollups import DAY, STEPS, WEEK, start_of
 
@@ -32,8 +32,11 @@ _NO_LIMIT = -1  # as SQLite spells it
 _NO_SPEC = (None, None)
 _by_value = attrgetter("value")
 
+# A target's limits by grade. Those under None are for any other grade, and for a result whose grade is not known.
+SpecsByGrade = Mapping[int | None, Spec]
 
-class LabPoint(Struct, frozen=True, array_like=True):
+
+class LabPoint(Struct, frozen=True, array_like=True, gc=False):
     """This is what a trend shows of one lab result. Its fields are part of the disk format."""
 
     id: int
@@ -42,8 +45,12 @@ class LabPoint(Struct, frozen=True, array_like=True):
     qualifier: Literal["", "<", ">"]
     held: bool
     grade: int | None  # None until it is paired, and once its window is pruned
-    spec: tuple[float | None, float | None] | None  # as published with the estimate of its sample, if there was one
+    spec: Spec | None  # as published with the estimate of its sample, if there was one
     replayed: float | None  # its estimate, if that was worked out afterwards and so never published
+
+    def spec_among(self, todays: SpecsByGrade) -> Spec:
+        """Give the limits that were published for the sample, or else today's for its grade."""
+        return self.spec or todays.get(self.grade, todays[None])
 
 
 class _StepSummary(NamedTuple):
@@ -54,6 +61,13 @@ class _StepSummary(NamedTuple):
 unpack_peaks = msgpack.Decoder(list[LabPoint]).decode
 
 
+def published_spec(estimate: Estimate | None) -> Spec | None:
+    """Give the limits that were published with a sample's estimate, if any were. Otherwise today's apply to it."""
+    if estimate is None or estimate.is_replayed or estimate.spec == _NO_SPEC:
+        return None
+    return estimate.spec
+
+
 def read_points(
     connection: sqlite3.Connection, target: str, start: float, end: float, limit: int = _NO_LIMIT
 ) -> list[LabPoint]:
@@ -62,17 +76,22 @@ def read_points(
     for number, record, use, grade, packed, replayed in connection.execute(_SELECT_POINTS, (target, start, end, limit)):
         result, _ = unpack_revision(record)
         estimate = unpack_estimate(packed) if packed else None
-        spec = None
-        if estimate and any(reason.code == "replayed" for reason in estimate.reasons):
-            replayed = estimate.value if replayed is None else replayed
-        elif estimate:
+        if estimate and not estimate.is_replayed:
             replayed = None
-            spec = None if estimate.spec == _NO_SPEC else estimate.spec
+        elif estimate and replayed is None:
+            replayed = estimate.value
+        spec = published_spec(estimate)
         is_held = use == "held"
         points.append(
             LabPoint(number, result.sampled_at, result.value, result.qualifier, is_held, grade, spec, replayed)
         )
     return points
+
+
+def peaks_of_all_weeks(connection: sqlite3.Connection, target: str) -> list[LabPoint]:
+    """List the peaks of every week."""
+    query = "select lab_peaks from trends where target = ? and step = ? and lab_peaks is not null"
+    return [point for (packed,) in connection.execute(query, (target, WEEK)) for point in unpack_peaks(packed)]
 
 
 def refresh(connection: sqlite3.Connection, samples: Iterable[tuple[str, float]]) -> None:
@@ -138,14 +157,3 @@ def _peaks_of_each_kind(points: list[LabPoint]) -> list[LabPoint]:
         kinds[point.held, point.qualifier, point.grade, point.spec].append(point)
     peaks = {peak(kind, key=_by_value) for kind in kinds.values() for peak in (min, max)}
     return sorted(peaks, key=attrgetter("time"))
-
-
-def read_peaks(
-    connection: sqlite3.Connection, target: str, step: int, start: float = -math.inf, end: float = math.inf
-) -> list[tuple[int, list[LabPoint]]]:
-    """List the start and the peaks of each step that starts from `start` to before `end`, oldest first."""
-    query = (
-        "select time, lab_peaks from trends where target = ? and step = ? and time >= ? and time < ? "
-        "and lab_peaks is not null order by time"
-    )
-    return [(time, unpack_peaks(packed)) for time, packed in connection.execute(query, (target, step, start, end))]
