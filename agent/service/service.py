@@ -32,6 +32,7 @@ from agent.service.result_tags.analyser_drift import DRIFT_STATE, TAG_AUTHOR, An
 from agent.service.result_tags.result_tag_watcher import RESULT_TAG_STATE, ResultTagWatcher
 from agent.service.scan_recorder import ScanRecorder
 from agent.service.scheduled_backups import ScheduledBackups
+from agent.service.trends.input_summariser import InputSummariser
 from agent.service.writer import CLOCK_STEP_BINS, Writer
 from agent.store.disk.paths import take_writer_lock
 from agent.store.rows import JobRun, Snapshot
@@ -81,6 +82,7 @@ class Service:
             self._monitor = StatusMonitor(config, store)
             self._problems = ReportedProblems(store.load_state("losses", Losses) or {})
             self._lab_times = LabTimeChecker(store)
+            self._input_summariser = InputSummariser()
             self._updates = Updates()
             # This is called with the active alarms and those that have changed. What it saves is committed with them.
             self.on_alarms_checked: Callable[[Collection[Alarm], Collection[Alarm]], None] = lambda *_: None
@@ -366,7 +368,7 @@ class Service:
             self.report_loss(_READINGS_LOST)
 
     def _commit_and_maintain(self) -> None:
-        """Commit, and then pair one batch of results, or else take one step of pruning or compaction."""
+        """Commit, and then pair one batch of results, or else take one step of pruning, compaction or summarising."""
         if self._scans.health_changed:
             self._take_snapshot()
         self._recovery.commit()
@@ -377,6 +379,7 @@ class Service:
                 self._refresh_status()
         with self._recovery.suppressing_faults():  # a result that cannot be paired must not stop pruning and backups
             self._has_more_work = self._has_more_work or self._writer.store.maintain()
+            self._has_more_work = self._has_more_work or self._input_summariser.step(self._writer)
             self._backups.poll(self._writer.store, self.config, self._writer.now())
 
     def _refresh_status(self) -> None:
