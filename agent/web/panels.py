@@ -17,14 +17,16 @@ from agent.reports import charts
 from agent.reports.documents import templates
 from agent.reports.status import phrases
 from agent.reports.status.overview import Overview, TargetState
+from agent.service.input_checks import lab_names
 from agent.service.stored_bins import lab_tags
 from agent.store.rows import LabRow
 from agent.store.store_reader import StoreReader
 from agent.web.advice_grounds import advice_grounds
-from agent.web.trends import SPANS, read_trend, trend_chart
+from agent.web.history.history_search import MAX_TEXT_LENGTH, PERIOD_KINDS, RESULT_KINDS
+from agent.web.trend.address import DEFAULT_SPAN, SPANS, drawable_inputs
 
 _GATEWAY_PANELS = ("clock", "alarms", "targets", "tags", "gateway", "log")
-_TARGET_PANELS = ("present", "trend", "moving", "results", "models", "front")
+_TARGET_PANELS = ("present", "moving", "results", "models", "front")
 _MAX_INFLUENCES = 8
 _MAX_RESULTS = 7
 _MAX_ALARMS = 8
@@ -45,12 +47,19 @@ def whole_page(target: str | None, _span: str, config: Config, panels: dict[str,
         config=config,
         name=target,
         lab_tags=list(lab_tags(config)),
+        spans=[(span, label, int(Duration.parse(span))) for span, label in SPANS.items()],
+        default_span=DEFAULT_SPAN,
+        inputs=drawable_inputs(config, target) if target else [],
+        result_names=lab_names(config),
+        result_kinds=RESULT_KINDS,
+        period_kinds=PERIOD_KINDS,
+        max_search_length=MAX_TEXT_LENGTH,
         panels={name: Markup(html) for name, html in panels.items()},
     )
 
 
 def draw(target: str | None, span: str, config: Config, overview: Overview) -> dict[str, str]:
-    """Render every panel for one target and one span of its trend, and return the HTML by the panel's name."""
+    """Render every panel for one target, and return the HTML by name. Links to other targets keep the `span`."""
     now = overview.time.timestamp()
     context = {
         "overview": overview,
@@ -59,20 +68,17 @@ def draw(target: str | None, span: str, config: Config, overview: Overview) -> d
         "clock": format_local(now, config.plant.zone),
         "name": target,
         "span": span,
-        "spans": SPANS,
     }
     with StoreReader(config.plant.data_dir) as reader:
         context |= {"log": reader.alarms(_MAX_ALARMS), "tags": _tag_rows(config, overview, reader, target)}
         if target:
             state = overview.targets[target]
-            trend = read_trend(reader, target, now - Duration.parse(span), now)
             context |= {
                 "target": state,
                 "format_value": partial(phrases.format_value, state),
                 "influences": phrases.ranked_influences(state)[:_MAX_INFLUENCES],
                 "gauge": _gauge(state),
                 "advice_grounds": advice_grounds(overview, target),
-                "trend": trend_chart(config, state, trend),
                 "front": charts.front(state.front, state.neurons, "serving", height=130) if state.front else None,
                 "results": _result_rows(config, reader, target, state),
             }

@@ -23,11 +23,14 @@ from agent.web.access.users import Users
 from agent.web.listener import listen
 from agent.web.render_cache import RenderCache
 from agent.web.routes.advice import AdviceRoutes
+from agent.web.routes.history import HistoryRoutes
 from agent.web.routes.lab_entry import LabEntryRoutes
 from agent.web.routes.read_only import ReadOnlyRoutes
 from agent.web.routes.reports import ReportRoutes
+from agent.web.routes.trend import TrendRoutes
 from agent.web.scripts import script_routes, scripts
 from agent.web.service_calls import AskService
+from agent.web.trend.replay_task import ReplayTask
 
 RETRY_SECONDS = 10.0
 _KEEPALIVE_SECONDS = 20
@@ -89,8 +92,10 @@ async def serve_page(config: Config, ask: AskService) -> AsyncIterator[PageServe
     async with AsyncExitStack() as stack:
         cache = RenderCache()
         stack.callback(cache.close)
+        replay = ReplayTask(config, ask)
+        stack.push_async_callback(replay.stop)
         runner = web.AppRunner(
-            _build_application(config, ask, cache),
+            _build_application(config, ask, cache, replay),
             logger=log,
             access_log=None,
             keepalive_timeout=_KEEPALIVE_SECONDS,
@@ -107,13 +112,15 @@ async def serve_page(config: Config, ask: AskService) -> AsyncIterator[PageServe
         yield page
 
 
-def _build_application(config: Config, ask: AskService, cache: RenderCache) -> web.Application:
+def _build_application(config: Config, ask: AskService, cache: RenderCache, replay: ReplayTask) -> web.Application:
     logins = Logins(Users(config.plant.data_dir), LoginFiles(config.plant.data_dir))
     access = AccessControl(config.web, logins, public_paths=scripts())
     application = web.Application(middlewares=[access.guard], client_max_size=_MAX_REQUEST_BYTES)
     application.add_routes([web.post("/login", access.log_in), web.post("/logout", access.log_out)])
     application.add_routes(script_routes())
     application.add_routes(ReadOnlyRoutes(config, access, cache).routes())
+    application.add_routes(TrendRoutes(config, cache, replay).routes())
+    application.add_routes(HistoryRoutes(config, cache).routes())
     application.add_routes(LabEntryRoutes(config, ask, access, cache).routes())
     application.add_routes(AdviceRoutes(config, ask, cache).routes())
     application.add_routes(ReportRoutes(config, cache).routes())

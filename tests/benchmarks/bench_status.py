@@ -13,7 +13,7 @@ import psutil
 from agent.config import load_config
 from agent.service.status_report import read_status
 from agent.web.render_cache import CACHE_SECONDS
-from agent.web.trends import SPANS
+from agent.web.trend.address import SPANS
 from tests.benchmarks.year_of_kiln import PEAKS, PERIOD, year_old_gateway
 from tests.environment import PLANTGATE
 
@@ -46,7 +46,7 @@ def time_status(path):
 async def time_trends(session):
     """Time a year's trend against an hour's. Each request waits for the cached answer to expire."""
     met = True
-    for path in ("/api/trend", "/live"):
+    for path in ("/api/trend", "/trend"):
         rounds = []
         for turn in range(15):
             await asyncio.sleep(CACHE_SECONDS + 0.05)
@@ -72,13 +72,16 @@ async def fetch(session, path):
 
 
 async def open_pages(session, config, daemon):
-    """Count the scans missed while many pages poll as page.js does, spread over every span."""
+    """Count the scans missed while many pages poll as page.js and trend.js do, spread over every span."""
 
     async def page(number):
         await asyncio.sleep(2 * number / PAGES)
+        span = list(SPANS)[number % len(SPANS)]
         while True:
-            await fetch(session, f"/live?span={list(SPANS)[number % len(SPANS)]}")
-            await asyncio.sleep(2)
+            await fetch(session, f"/trend?span={span}")
+            for _ in range(2):
+                await fetch(session, f"/live?span={span}")
+                await asyncio.sleep(2)
 
     def totals():
         return sum(source.missed for source in read_status(config).sources.values()), sum(process.cpu_times()[:2])

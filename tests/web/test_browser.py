@@ -23,14 +23,14 @@ def test_the_page_shows_the_plant_updates_itself_and_loads_nothing_from_elsewher
     page.goto(gateway.page.url)
     expect(page.locator("#clock")).to_contain_text("13:50 Europe/Madrid")
     assert estimate_shown(page, gateway)
-    expect(page.locator("#trend path.band, #trend path.line.s0, #trend path.lab")).to_have_count(3)
+    expect(page.locator("#trend path.band, #trend path.estimate, #trend path.lab")).to_have_count(3)
     expect(page.locator("#models")).to_contain_text("last lab result")
     expect(page.locator("#front .chart")).to_be_visible()
     expect(page.locator("#tags tr")).to_have_count(1 + len(TAGS))
     assert page.evaluate("document.documentElement.scrollWidth") <= 768
 
     page.get_by_role("link", name="year").click()
-    expect(page.locator("#trend .chart")).to_contain_text("2025")
+    expect(page.locator("#trend-frame")).to_contain_text("2025")
     gateway.ask(lambda service: (play(service, kiln_at(NOW), NOW + BIN), commit(service)))
     expect(page.locator("#present")).to_contain_text("at 14:00")
     assert estimate_shown(page, gateway)

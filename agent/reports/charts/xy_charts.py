@@ -137,7 +137,7 @@ def trend(
     bound_times = [x.low] if specs is None else times
     not_held = [point.result.value for point in results if not point.held]
     # A held result may be a typo a hundred times too large: it is pinned to the edge, not allowed to flatten the rest.
-    y = value_axis(units, values, lab[1], not_held, bounds, _typical_interval_ends(*interval) if interval else ())
+    y = value_axis(units, values, lab[1], not_held, bounds, typical_interval_ends(*interval) if interval else ())
     layers = [
         ("stop", "■", "stopped", marks.shading("stop", x, stops)),
         ("unsound", "■", "bad", marks.shading("unsound", x, bad)),
@@ -162,7 +162,7 @@ def _time_axis_over(moments: ArrayLike, zone: tzinfo) -> Axis:
     return time_axis(float(start - (end - start) / 100), float(end + (end - start) / 100), zone)
 
 
-def _typical_interval_ends(lower: ArrayLike, upper: ArrayLike) -> ArrayLike:
+def typical_interval_ends(lower: ArrayLike, upper: ArrayLike) -> ArrayLike:
     """Return the ends of all but the widest intervals. The first ones are very wide, and should not set the scale."""
     edges = np.array([lower, upper], float)
     edges = edges[:, np.isfinite(edges).all(axis=0)]

@@ -1,6 +1,7 @@
 """This module writes CSV files that a spreadsheet shows as they were written."""
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,6 +17,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer = csv.writer(file)
         writer.writerow(map(escape_cell, header))
         writer.writerows([_to_cell(value) for value in row] for row in rows)
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Give the lines that `write_csv` would write for these rows."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_to_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def _to_cell(value: object) -> object:

@@ -18,14 +18,16 @@ from agent.service.handlers.lab_handlers import ChangedMeanwhile, DuplicateResul
 from agent.service.input_checks import LONGEST_TEXT
 from agent.service.requests import AddResult, CorrectResult, MarkResult, Request
 from agent.store.rows import LabRow
+from agent.tables.cells.number_formats import Qualifier
 from agent.tables.cells.user_input import parse_result, parse_time, sample_time_doubt
 from agent.web.access.control import AccessControl, is_from_page
 from agent.web.json_bodies import ShortText, json_reply, read_body
 from agent.web.render_cache import RenderCache
 from agent.web.service_calls import AskService
-from agent.web.trends import result_document
+from agent.web.trend.api_document import result_document
 
 Comment = Annotated[str, Meta(max_length=LONGEST_TEXT)]
+_SAME_VALUE: tuple[None, Qualifier] = (None, "")  # a correction with these leaves the value as it was
 _USE_DESCRIPTIONS = {"held": "held for review", "unlearned": "stored, but not learned"}
 _STATE_OF_ACTION: dict[str, Literal["accepted", "withdrawn"]] = {"accept": "accepted", "withdraw": "withdrawn"}
 
@@ -89,7 +91,7 @@ class LabEntryRoutes:
         body = await read_body(request, _CorrectionBody)
         if body.value is None and not body.sampled_at and body.comment is None:
             raise InputError("Give the right value, sampled_at or comment.")
-        value, qualifier = (None, "") if body.value is None else parse_result(str(body.value))
+        value, qualifier = _SAME_VALUE if body.value is None else parse_result(str(body.value))
         sampled_at = self._parse_time(request, body.sampled_at) if body.sampled_at else None
         if sampled_at is not None and (question := self._question_about_time(request, body, sampled_at)):
             return question

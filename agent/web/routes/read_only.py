@@ -1,23 +1,18 @@
-"""This module handles the GET requests: the page, its live panels, the status, the trend, health and metrics."""
+"""This module handles the GET requests: the page, its live panels, the status, health and metrics."""
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from agent.config import Config
-from agent.config.values import Duration
-from agent.errors import InputError
 from agent.reports.status.overview import Overview
 from agent.service.status_report import read_status
-from agent.tables.cells.user_input import parse_time
 from agent.web import panels
 from agent.web.access.control import AccessControl
 from agent.web.edition import page_edition
 from agent.web.json_bodies import json_reply
 from agent.web.metrics import metrics_text
 from agent.web.render_cache import RenderCache
-from agent.web.trends import SPANS, trend_document
-
-DEFAULT_SPAN = "1d"
+from agent.web.trend.address import DEFAULT_SPAN, SPANS
 
 
 class ReadOnlyRoutes:
@@ -34,7 +29,6 @@ class ReadOnlyRoutes:
             web.get("/", self._page),
             web.get("/live", self._live),
             web.get("/api/status", self._status),
-            web.get("/api/trend", self._trend),
             web.get("/healthz", self._health),
             web.get("/metrics", self._metrics),
         ]
@@ -66,19 +60,6 @@ class ReadOnlyRoutes:
         text = await self._cache.get(metrics_text, overview=await self._overview())
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    async def _trend(self, request: web.Request) -> web.Response:
-        query = request.query
-        targets = self._config.targets
-        if unknown := query.keys() - {"target", "span", "start", "end"}:
-            raise InputError(f"{min(unknown)!r} is not a parameter. Use target, span, start and end.")
-        target = query.get("target", next(iter(targets)) if len(targets) == 1 else "")
-        if target not in targets:
-            raise InputError(f"target: {target!r} is not one of {', '.join(targets)}.")
-        span = query.get("span", DEFAULT_SPAN)
-        start = query.get("start")
-        end = query.get("end")
-        return json_reply(await self._cache.get(self._trend_document, target, span, start, end))
-
     def _target_and_span(self, request: web.Request) -> tuple[str | None, str]:
         """Return the target and the span in the query. Defaults replace unknown ones, so an old bookmark works."""
         target = request.query.get("target")
@@ -94,15 +75,3 @@ class ReadOnlyRoutes:
 
     async def _panels(self, target: str | None, span: str) -> dict[str, str]:
         return await self._cache.get(panels.draw, target, span, config=self._config, overview=await self._overview())
-
-    def _trend_document(self, target: str, span: str, start: str | None, end: str | None) -> dict[str, object]:
-        zone = self._config.plant.stated_zone
-        now = self._config.clock.now()
-        last = parse_time(end, zone, now) if end else now
-        try:
-            first = parse_time(start, zone, now) if start else max(0.0, last - Duration.parse(span))
-        except ValueError as error:
-            raise InputError(f"span: {error}.") from None
-        if not first < last:
-            raise InputError("The trend's start must be before its end.")
-        return trend_document(self._config, target, first, last)

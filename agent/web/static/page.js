@@ -56,15 +56,6 @@ async function poll() {
   }
 }
 
-addEventListener("click", (event) => {
-  const pressed = event.target;
-  if (pressed.matches("[data-span]")) {
-    event.preventDefault();
-    history.replaceState(null, "", pressed.href);
-    refresh();
-  }
-});
-
 addEventListener("gateway-changed", refresh);
 addEventListener("pointerdown", () => (pointerIsDown = true));
 for (const kind of ["pointerup", "pointercancel"]) addEventListener(kind, () => (pointerIsDown = false));
