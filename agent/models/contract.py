@@ -4,9 +4,10 @@ A model is a recipe (scales, kernel settings, centres, or a trained network), fi
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
+from functools import cached_property
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from agent.records import Array
 
@@ -28,6 +29,11 @@ class Inputs:
     def __getitem__(self, rows: slice | Array) -> "Inputs":
         return Inputs(self.windows[rows], self.times[rows], self.regimes[rows])
 
+    @cached_property
+    def features(self) -> dict[Hashable, Any]:
+        """The features that models have worked out from these windows, so that models with the same ones share them."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -42,6 +48,10 @@ class Examples:
 
     def __getitem__(self, rows: slice | Array) -> "Examples":
         return Examples(self.inputs[rows], self.values[rows], None if self.reported is None else self.reported[rows])
+
+    def latest(self, count: int) -> "Examples":
+        """Return at most so many of the last examples. If that is all of them, their features stay shared."""
+        return self if len(self) <= count else self[-count:]
 
 
 class Prediction(NamedTuple):

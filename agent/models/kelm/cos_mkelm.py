@@ -37,7 +37,7 @@ class KelmRecipe(Struct, frozen=True):
 
     def points(self, inputs: Inputs) -> Array:
         """Return the rows that the kernel takes, (n, FEATURES + spans × tags)."""
-        features, imputation_variances = self.features.transform(inputs.windows)
+        features, imputation_variances = self.features.of(inputs)
         scaled = self.scale(features).reshape(len(inputs), -1)
         points = np.zeros((len(inputs), FEATURES + self.scales.size))
         points[:, TIME] = inputs.times / self.lab_interval
@@ -49,8 +49,8 @@ class KelmRecipe(Struct, frozen=True):
         return points
 
     def scale(self, features: Array) -> Array:
-        """Apply the ARD scales and mix the spans. The shape stays (n, spans, tags)."""
-        scaled: Array = self.span_mixing @ (features * self.scales)
+        """Apply the ARD scales and mix the spans. The shape, (n, spans, tags), and the precision stay as they are."""
+        scaled: Array = self.span_mixing.astype(features.dtype) @ (features * self.scales.astype(features.dtype))
         return scaled
 
     def samples(self, examples: Examples) -> tuple[Array, Array, Array]:
@@ -60,7 +60,7 @@ class KelmRecipe(Struct, frozen=True):
 
     def fit_machine(self, examples: Examples, memory: int) -> KernelMachine:
         """Fit a kernel machine to the latest `memory` examples."""
-        return KernelMachine(self.kernel, *self.samples(examples[-memory:]), memory, OUTLIER_THRESHOLD)
+        return KernelMachine(self.kernel, *self.samples(examples.latest(memory)), memory, OUTLIER_THRESHOLD)
 
     def _gap_deviations(self, imputation_variances: Array) -> Array:
         """Propagate the uncertainty of imputed features to the target, to first order, (n,)."""

@@ -21,7 +21,7 @@ from agent.records import Array
 
 LEVEL_VARIANCE = 1.0  # the prior variance of the target's level, and again of each regime's bias
 NOISE_FLOOR = 1e-5  # keeps the matrix positive definite when samples repeat
-_MAX_EXPONENT = 50.0  # e⁻⁵⁰ is as good as nothing, and exponentials that underflow are five times slower
+_MAX_EXPONENT = 30.0  # e⁻³⁰ is as good as nothing, and exponentials that underflow are five times slower
 
 # The columns of a point.
 TIME = 0  # when sampled, in usual lab intervals
@@ -38,7 +38,7 @@ class PointPairs(NamedTuple):
     left_square: Array  # x · x
     right_square: Array  # x′ · x′
     time_apart: Array  # |t − t′|
-    same_regime: Array
+    same_regime: Array  # 1 or 0
     gap_covariance: Array  # the product of their gap deviations
 
     @classmethod
@@ -49,7 +49,7 @@ class PointPairs(NamedTuple):
             left_square=left[:, SQUARED_NORM, None],
             right_square=right[:, SQUARED_NORM],
             time_apart=abs(left[:, TIME, None] - right[:, TIME]),
-            same_regime=left[:, REGIME, None] == right[:, REGIME],
+            same_regime=(left[:, REGIME, None] == right[:, REGIME]).astype(np.float64),
             gap_covariance=left[:, GAP_DEVIATION, None] * right[:, GAP_DEVIATION],
         )
 
@@ -100,22 +100,22 @@ class KernelTerms:
         # This is an infinitely wide layer of ReLU units, which can curve and yet extrapolates in straight lines.
         # With a 1 appended to x and x′, and φ the angle between them, it is (‖x‖‖x′‖ sin φ + (π − φ) x · x′) / π.
         product_with_bias = product + 1
-        area = np.sqrt(np.maximum((left_square + 1) * (right_square + 1) - product_with_bias * product_with_bias, 0))
+        area = _root((left_square + 1) * (right_square + 1) - product_with_bias * product_with_bias)
         # `area` is ‖x‖‖x′‖ sin φ, and `arccos_slope` is the factor of x · x′.
         self.arccos_area = kernel.arccos / np.pi * area
-        self.arccos_slope = kernel.arccos / np.pi * (np.pi / 2 + np.arctan(product_with_bias / (area + 1e-100)))
+        self.arccos_slope = kernel.arccos / np.pi * (np.pi / 2 + np.arctan(product_with_bias / (area + 1e-20)))
         self.arccos = self.arccos_area + self.arccos_slope * product_with_bias
 
         # The paper's exponential kernel fades here, as what was true of an operating point need not stay true.
-        self.distance = np.sqrt(np.maximum(left_square + right_square - 2 * product, 0))
-        self.local = kernel.local * _decay(time_apart * (1 / kernel.local_time) + self.distance)
+        self.distance = _root(left_square + right_square - 2 * product)
+        self.local = kernel.local * _decay(time_apart * (-1 / kernel.local_time) - self.distance)
 
-        quick_decay = _decay(time_apart * (1 / kernel.quick_time)) * same_regime
+        quick_decay = _decay(time_apart * (-1 / kernel.quick_time)) * same_regime
         self.quick = kernel.quick * quick_decay
         # What a dead sensor hides changes slowly too, so half of a gap's variance is drift and half is noise.
-        self.gap_drift = gap_covariance / 2 * quick_decay
-        self.slow = kernel.slow * _decay(time_apart * (1 / kernel.slow_time)) * same_regime
-        self.smooth_age = np.minimum(time_apart * (1 / kernel.smooth_time), _MAX_EXPONENT)
+        self.gap_drift = 0.5 * gap_covariance * quick_decay
+        self.slow = kernel.slow * _decay(time_apart * (-1 / kernel.slow_time)) * same_regime
+        self.smooth_age = (time_apart * (1 / kernel.smooth_time)).clip(0, _MAX_EXPONENT)
         self.smooth_decay = kernel.smooth * np.exp(-self.smooth_age) * same_regime
         self.smooth = self.smooth_decay * (1 + self.smooth_age)
 
@@ -123,6 +123,13 @@ class KernelTerms:
         self.total: Array = LEVEL_VARIANCE + kernel.linear * product + self.arccos + self.local + drift
 
 
+def _root(squares: Array) -> Array:
+    """Return the square roots, in place. Rounding can leave a square just below zero."""
+    roots: Array = np.sqrt(abs(squares), out=squares)
+    return roots
+
+
 def _decay(exponents: Array) -> Array:
-    decay: Array = np.exp(-np.minimum(exponents, _MAX_EXPONENT))
+    """Return the exponentials of negative exponents, in place."""
+    decay: Array = np.exp(exponents.clip(-_MAX_EXPONENT, 0, out=exponents), out=exponents)
     return decay

@@ -5,11 +5,12 @@ The gradient is analytic (Rasmussen and Williams, 2006, section 5.4.1), and the 
 
 import numpy as np
 from msgspec import structs
-from scipy.linalg import blas, lapack
+from numpy.typing import DTypeLike
 
 from agent.models.contract import Budget, Examples
 from agent.models.kelm.cos_mkelm import KelmRecipe
 from agent.models.kelm.kernel import GAP_DEVIATION, REGIME, TIME, KernelTerms, PointPairs
+from agent.models.kelm.packed import PackedMatrices
 from agent.models.kelm.prior import Prior
 from agent.models.kelm.relevance import with_measured_sensitivity
 from agent.records import Array
@@ -18,65 +19,67 @@ STEPS = 10  # iterations in one run of L-BFGS-B. More would only fit the noise, 
 _COLD_START_RUNS = 3
 _THETA_BOUND = 5.0  # prior standard deviations
 _COST_IF_SINGULAR = 1e6
+_JITTER = 50  # rounding errors are added to each variance, so that rounding does not make the matrix indefinite
 _WORKSPACE_BYTES = 30_000_000
 
 
 class Posterior:
     """This is the posterior density of θ given some examples, as the objective of an optimiser.
 
-    Symmetric (n, n) matrices are stored as packed triangles, which halves the work on their elements.
+    It works in single precision, which is twice as fast. That is safe here, since rounding can only make the search
+    end at slightly different hyperparameters. The models that serve are fitted in double precision.
     """
 
-    def __init__(self, prior: Prior, examples: Examples, start: KelmRecipe) -> None:
+    def __init__(self, prior: Prior, examples: Examples, start: KelmRecipe, dtype: DTypeLike = np.float32) -> None:
         """The recipe `start` decides which results are outliers to be left out, and how much each gap matters."""
         self._prior = prior
         machine = start.fit_machine(examples, len(examples))
-        examples = examples[~machine.outliers]
-        self._points = machine.points[~machine.outliers]
-        self._values = examples.values
-        self._features = prior.features.transform(examples.inputs.windows)[0]
-        rows, columns = np.tril_indices(len(examples))
-        self._rows = rows
-        self._columns = columns
-        self._diagonal = np.flatnonzero(rows == columns)
+        usual = ~machine.outliers
+        self._points = machine.points[usual]
+        self._values = examples.values[usual]
+        self._features = prior.features.of(examples.inputs)[0][usual].astype(dtype)
+        self._matrices = PackedMatrices(len(self._values), dtype)
         times = self._points[:, TIME]
         regimes = self._points[:, REGIME]
         gap_deviations = self._points[:, GAP_DEVIATION]
-        self._time_apart = abs(times[rows] - times[columns])
-        self._same_regime = regimes[rows] == regimes[columns]
-        self._gap_covariance = gap_deviations[rows] * gap_deviations[columns]
+        self._time_apart = self._matrices.pack(abs(times[:, None] - times))
+        self._same_regime = self._matrices.pack(regimes[:, None] == regimes)
+        self._gap_covariance = self._matrices.pack(np.outer(gap_deviations, gap_deviations))
 
     def neg_log_posterior(self, theta: Array) -> tuple[float, Array]:
         """Return −log p(θ | results) up to a constant, and its gradient, both divided by the number of results.
 
         With Q = E⁻¹ − ααᵀ, a change dE changes the cost by ½ Σ Q ∘ dE.
         """
+        matrices = self._matrices
         recipe = self._prior.recipe(theta)
         count = len(self._values)
         scaled = recipe.scale(self._features).reshape(count, -1)
-        squares = np.vecdot(scaled, scaled)
+        products = matrices.pack(scaled @ scaled.T)
+        squares = products[matrices.diagonal]
         pairs = PointPairs(
-            product=lapack.dtrttp((scaled @ scaled.T).T)[0],
-            left_square=squares[self._rows],
-            right_square=squares[self._columns],
+            product=products,
+            left_square=matrices.by_row(squares),
+            right_square=matrices.by_column(squares),
             time_apart=self._time_apart,
             same_regime=self._same_regime,
             gap_covariance=self._gap_covariance,
         )
         terms = KernelTerms(recipe.kernel, pairs)
-        terms.total[self._diagonal] += recipe.kernel.noise_variances(self._points)
-        cholesky, failed = lapack.dpotrf(lapack.dtpttr(count, terms.total)[0], overwrite_a=True, clean=False)
-        if failed:
+        terms.total[matrices.diagonal] *= 1 + _JITTER * np.finfo(matrices.dtype).eps
+        terms.total[matrices.diagonal] += recipe.kernel.noise_variances(self._points)
+        cholesky = matrices.cholesky(terms.total)
+        if cholesky is None:
             return _COST_IF_SINGULAR, theta
 
         warped = recipe.warp.forward(self._values)
-        alpha = lapack.dpotrs(cholesky, warped)[0]
+        alpha = matrices.solve(cholesky, warped)
         neg_log_jacobian, by_knee, by_width = recipe.warp.neg_log_jacobian(self._values, alpha)
-        cost = warped @ alpha / 2 + np.log(cholesky.diagonal()).sum() + neg_log_jacobian + theta @ theta / 2
+        half_log_determinant = np.log(cholesky.diagonal(), dtype=np.float64).sum()
+        cost = warped @ alpha / 2 + half_log_determinant + neg_log_jacobian + theta @ theta / 2
 
-        inverse = lapack.dtrttp(lapack.dpotri(cholesky, overwrite_c=True)[0])[0]
-        q = blas.dspr(count, -1, alpha, inverse)
-        by_scale, by_span_length = self._gradient_by_scales(recipe, terms, q, scaled, squares)
+        q = matrices.inverse_less_outer(cholesky, alpha)
+        by_scale, by_span_length = self._gradient_by_scales(recipe, terms, q, squares)
         by_name = self._gradient_by_kernel(recipe, terms, q) | {"span_length": by_span_length, "width": by_width}
         gradient = self._prior.gradient_by_theta(by_name, by_knee, by_scale) + theta
         return cost / count, gradient / count
@@ -86,7 +89,7 @@ class Posterior:
         kernel = recipe.kernel
         # A sum over a triangle with its diagonal halved is half the sum over the whole matrix.
         half_q = q.copy()
-        half_q[self._diagonal] /= 2
+        half_q[self._matrices.diagonal] /= 2
         timed_q = half_q * self._time_apart
         return {
             "linear": half_q @ terms.pairs.product * kernel.linear,
@@ -99,29 +102,30 @@ class Posterior:
             "slow_time": timed_q @ terms.slow / kernel.slow_time,
             "smooth": half_q @ terms.smooth,
             "smooth_time": (timed_q * terms.smooth_age) @ terms.smooth_decay / kernel.smooth_time,
-            "noise": half_q[self._diagonal].sum() * kernel.noise,
+            "noise": half_q[self._matrices.diagonal].sum() * kernel.noise,
         }
 
     def _gradient_by_scales(
-        self, recipe: KelmRecipe, terms: KernelTerms, q: Array, scaled: Array, squares: Array
+        self, recipe: KelmRecipe, terms: KernelTerms, q: Array, squares: Array
     ) -> tuple[Array, float]:
         """Return the derivatives by the logarithms of the ARD scales, (spans, tags), and of `span_length`."""
-        if not scaled.size:
+        if not recipe.scales.size:
             return np.zeros(recipe.scales.shape), 0.0
-        count = len(scaled)
-        ones = np.ones(count)
+        matrices = self._matrices
         # First by the Gram matrix of the scaled features, whose diagonal also enters through their norms.
         by_local = q * terms.local / (terms.distance + 1e-6)
-        by_gram = lapack.dtpttr(count, q * (terms.arccos_slope + recipe.kernel.linear) + by_local)[0]
-        by_square = blas.dspmv(count, 1, q * terms.arccos_area, ones) / (squares + 1)
-        by_gram[np.diag_indices(count)] += by_square - blas.dspmv(count, 1, by_local, ones)
+        by_local[matrices.diagonal] = 0  # A point's distance from itself never changes.
+        by_gram = q * (terms.arccos_slope + recipe.kernel.linear) + by_local
+        by_square = matrices.row_sums(q * terms.arccos_area) / (squares + 1)
+        by_gram[matrices.diagonal] += by_square - matrices.row_sums(by_local)
         # Then through the Gram matrix, to the features before their spans are mixed.
-        unmixed = self._features * recipe.scales
-        by_unmixed = blas.dsymm(1, by_gram, unmixed.reshape(count, -1).T, side=1).T.reshape(unmixed.shape)
+        unmixed = self._features * recipe.scales.astype(matrices.dtype)
+        by_unmixed = matrices.times(by_gram, unmixed.reshape(len(unmixed), -1)).reshape(unmixed.shape)
         correlation = recipe.span_mixing.T @ recipe.span_mixing
         correlation_by_length = -correlation * np.log(np.maximum(correlation, 1e-300))
-        by_scale = (by_unmixed * (correlation @ unmixed)).sum(axis=0)
-        by_span_length = float((by_unmixed * (correlation_by_length @ unmixed)).sum() / 2)
+        by_span_pair = by_unmixed.transpose(2, 1, 0).copy() @ unmixed.transpose(2, 0, 1).copy()  # (tags, spans, spans)
+        by_scale = (by_span_pair * correlation).sum(axis=2).T
+        by_span_length = float((by_span_pair * correlation_by_length).sum() / 2)
         return by_scale, by_span_length
 
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct, field
 
+from agent.models.contract import Inputs
 from agent.models.kelm.imputation import GaussianImputer
 from agent.records import Array
 from agent.signals.columns import moments
@@ -36,6 +37,14 @@ class SpanFeatures(Struct, frozen=True):
     def same_layout(self, other: "SpanFeatures") -> bool:
         """Tell whether both use the same tags and the same spans."""
         return self.edges == other.edges and np.array_equal(self.tags, other.tags)
+
+    def of(self, inputs: Inputs) -> tuple[Array, Array | None]:
+        """Return what `transform` gives, which is worked out once for all the models that have these features."""
+        key = self.edges, self.tags.tobytes(), self.centre.tobytes(), self.gain.tobytes()
+        if key not in inputs.features:
+            inputs.features[key] = self.transform(inputs.windows)
+        shared: tuple[Array, Array | None] = inputs.features[key]
+        return shared
 
     def transform(self, windows: Array) -> tuple[Array, Array | None]:
         """Return the features and the variance of their imputation, both (n, spans, tags).

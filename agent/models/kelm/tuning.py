@@ -75,7 +75,7 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     `budget.steps` limits each run of the optimiser. Past the deadline, the remaining models keep their last
     hyperparameters.
     """
-    tuner = _Tuner(examples[-MAX_RESULTS:], budget)
+    tuner = _Tuner(examples.latest(MAX_RESULTS), budget)
     earlier = previous.recipes if previous else {}
     _, steps, tags = examples.inputs.windows.shape
     prior = tuner.all_tags_prior()
@@ -99,7 +99,7 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
 
 def tune_on_all_tags(examples: Examples, previous: KelmRecipe | None, budget: Budget) -> KelmRecipe:
     """Take only the first step of a tuning, which is all that windows of one bin need: they have no delays to find."""
-    tuner = _Tuner(examples[-MAX_RESULTS:], budget)
+    tuner = _Tuner(examples.latest(MAX_RESULTS), budget)
     return tuner.optimise(tuner.all_tags_prior(), previous)
 
 

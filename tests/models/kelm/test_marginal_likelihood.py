@@ -22,7 +22,7 @@ def case(request):
     prior = Prior(features, Warp.fit(examples.values), 3600.0, warped)
     theta = np.random.default_rng(0).normal(size=prior.size) / 2
     theta[list(LOG_NORMALS).index("noise")] = 1  # so that no value is an outlier
-    return Posterior(prior, examples, prior.recipe(theta)), prior.recipe(theta), examples
+    return Posterior(prior, examples, prior.recipe(theta), np.float64), prior.recipe(theta), examples
 
 
 def test_the_cost_is_minus_the_log_density_of_the_results_and_the_prior(case):
@@ -45,6 +45,20 @@ def test_the_gradient_matches_central_differences(case):
         for step in steps
     ]
     assert posterior.neg_log_posterior(recipe.theta)[1] == pytest.approx(np.array(differences) / 2e-3, abs=1e-5)
+
+
+def test_single_precision_gives_nearly_the_same_cost_and_gradient():
+    examples = plant(300)
+    features = SpanFeatures.fit(examples.inputs.windows, np.arange(3), (0, 1, 4, 30))
+    prior = Prior(features, Warp.fit(examples.values), 3600.0, warped=True)
+    theta = np.zeros(prior.size)
+    theta[list(LOG_NORMALS).index("noise")] = -3  # a thousandth of the target's variance
+    single, double = (
+        Posterior(prior, examples, prior.recipe(theta), dtype).neg_log_posterior(theta)
+        for dtype in (np.float32, np.float64)
+    )
+    assert single[0] == pytest.approx(double[0], abs=1e-3)
+    assert single[1] == pytest.approx(double[1], abs=1e-3)
 
 
 def test_a_warped_scale_gives_back_the_mean_and_not_the_median():
