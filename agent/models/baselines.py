@@ -4,7 +4,7 @@ It is what a process engineer would build by hand: a linear regression, correcte
 """
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from agent.models.contract import Examples, Inputs, Prediction
 from agent.models.kelm.span_features import SpanFeatures
@@ -52,7 +52,7 @@ class LinearBaseline:
 
     def _design_matrix(self, inputs: Inputs) -> Array:
         """Return the features and then a column of ones, (n, spans × tags + 1)."""
-        features = self._features.transform(inputs.windows)[0].reshape(len(inputs), -1)
+        features = self._features.of(inputs)[0].reshape(len(inputs), -1)
         return np.concatenate([features, np.ones((len(inputs), 1))], axis=1)
 
     def _update(self, design: Array, examples: Examples) -> None:
@@ -65,7 +65,8 @@ class LinearBaseline:
         decay = _FORGETTING_FACTOR ** len(design)
         self._gram = decay * self._gram + weighted @ design
         self._moments = decay * self._moments + weighted @ values
-        self._weights = solve(self._gram + np.diag(self._penalties), self._moments, assume_a="pos")
+        factor = cho_factor(self._gram + np.diag(self._penalties), overwrite_a=True, check_finite=False)
+        self._weights = cho_solve(factor, self._moments, check_finite=False)
 
     def _update_biases(self, new_rows: Array) -> None:
         """Filter the residuals that the new weights leave on the latest results."""

@@ -31,9 +31,16 @@ def forward_fill(values: Array, longest: Array) -> Array:
     gaps = np.isnan(values)
     if not gaps.any():
         return values
-    age = rows_since(~gaps)
-    source_rows = np.maximum(np.arange(len(values))[:, None] - age, 0)
-    return np.where(age <= longest, np.take_along_axis(values, source_rows, axis=0), np.nan)
+    # Only the gaps are worked on, by their places in the array when it is laid out column after column.
+    by_column = values.T.flatten()
+    places = np.flatnonzero(gaps.T)
+    columns, rows = np.divmod(places, len(values))
+    begins_gap = (rows == 0) | (np.diff(places, prepend=-1) > 1)
+    gap_starts = np.maximum.accumulate(places * begins_gap)
+    ages = places - gap_starts + 1
+    is_filled = (ages <= rows) & (ages <= (longest[columns] if longest.ndim else longest))
+    by_column[places[is_filled]] = by_column[gap_starts[is_filled] - 1]
+    return by_column.reshape(values.shape[::-1]).T.copy()
 
 
 def run_starts(keys: Array) -> Array:

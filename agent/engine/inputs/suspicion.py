@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,29 +32,50 @@ class Suspicion:
     misrepaired: Array  # (steps, inputs) with the repair off by its standard error
 
 
+@dataclass(frozen=True)
+class Repair:
+    """Readings with some faults repaired. Cleaning them is slow, so each window is made only when it is needed."""
+
+    repaired: Array
+    misrepaired: Array  # with each repair off by its standard error
+    clean: Callable[[Array], Array]  # makes a window of either
+
+    @cached_property
+    def window(self) -> Array:
+        return self.clean(self.repaired)
+
+    @cached_property
+    def error(self) -> Array:
+        """What the window would gain if each repair were off by its standard error."""
+        error: Array = self.clean(self.misrepaired) - self.window
+        return error
+
+
 def describe_fault(tag: str, fault: SensorFault) -> str:
     """Say in a few words what is wrong with the tag."""
     return f"{tag} {_FINDINGS[fault.kind]}"
 
 
 def repair_likely_faults(
-    repair: Callable[[list[SensorFault]], tuple[Array, Array]],
+    as_read: Array,
+    repair: Callable[[list[SensorFault]], Repair],
     faults: Sequence[SensorFault],
     influential: Sequence[SensorFault],
     sensors: Sequence[str],
 ) -> tuple[Array, tuple[Suspicion, ...]]:
-    """Return the window with the likely faults repaired, and a suspicion for the newest of the `influential` ones.
-
-    `repair` gives the window with some faults repaired, and again with each repair off by its standard error.
-    """
+    """Return the window with the likely faults repaired, and a suspicion for the newest of the `influential` ones."""
     likely = [fault for fault in faults if fault.is_repaired]
-    window, window_off = repair(likely)
+    of_likely = repair(likely) if likely else None
+    window = of_likely.window if of_likely else as_read
     suspicions = []
     for fault in sorted(influential, key=lambda fault: (fault.end, fault.start))[-_MOST_WEIGHED:]:
         others = [other for other in likely if other is not fault]
-        opposite, _ = repair([*others, *fault.alternatives()])
-        alone, alone_off = (window, window_off) if fault.is_repaired and not others else repair([fault])
-        suspicions.append(Suspicion(sensors[fault.column], fault, opposite, window + (alone_off - alone)))
+        alone = of_likely if of_likely and fault.is_repaired and not others else repair([fault])
+        if others or fault.has_rival:
+            opposite = repair([*others, *fault.alternatives()]).window
+        else:
+            opposite = as_read if fault.is_repaired else alone.window
+        suspicions.append(Suspicion(sensors[fault.column], fault, opposite, window + alone.error))
     return window, tuple(suspicions)
 
 

@@ -13,7 +13,7 @@ from agent.config.targets import Target
 from agent.engine.inputs.formula_repair import repair_formulas
 from agent.engine.inputs.norms import LearnedNorms
 from agent.engine.inputs.stops import StopDetector
-from agent.engine.inputs.suspicion import Suspicion, mean_suspicions, mean_window, repair_likely_faults
+from agent.engine.inputs.suspicion import Repair, Suspicion, mean_suspicions, mean_window, repair_likely_faults
 from agent.engine.inputs.validator import InputValidator
 from agent.engine.reasons import reason
 from agent.records import Array, LabResult, Reason, Window
@@ -148,7 +148,7 @@ class WindowBuilder:
             repair = partial(self._repair, read, history.step_ends(end, self.steps), stats, blank, validator)
             weighed = faults if with_suspicions else []
             influential = [fault for fault in weighed if self._is_influential(fault, end, norms, validator)]
-            values, suspicions = repair_likely_faults(repair, faults, influential, validator.sensors)
+            values, suspicions = repair_likely_faults(values, repair, faults, influential, validator.sensors)
 
         overdue = [self.tags[column] for column in np.flatnonzero(stats.overdue(read))]
         flagged = self._unread_tags(overdue, frozen[-1], spiked)
@@ -239,16 +239,16 @@ class WindowBuilder:
         blank: Array,
         validator: InputValidator,
         faults: list[SensorFault],
-    ) -> tuple[Array, Array]:
-        """Return the window with these faults repaired, and again with each repair off by its standard error."""
-        windows = []
-        for repaired in validator.repair(stats.fill_short_gaps(read), self.tags, times, faults):
-            with_its_gaps = np.where(np.isnan(read), read, repaired)
-            with_its_gaps = repair_formulas(
-                self._formulas, self.tags, Timeline(times, self._width), read, with_its_gaps
-            )
-            windows.append(self._blank_and_trim(stats.fill_short_gaps(stats.without_spikes(with_its_gaps)), blank))
-        return windows[0], windows[1]
+    ) -> Repair:
+        """Reconstruct the readings that these faults cover. They are then cleaned as the true ones were."""
+
+        def clean(repaired: Array) -> Array:
+            values = np.where(np.isnan(read), read, repaired)
+            if self._formulas:
+                values = repair_formulas(self._formulas, self.tags, Timeline(times, self._width), read, values)
+            return self._blank_and_trim(stats.fill_short_gaps(stats.without_spikes(values)), blank)
+
+        return Repair(*validator.repair(stats.fill_short_gaps(read), self.tags, times, faults), clean)
 
     def _blank_and_trim(self, values: Array, blank: Array) -> Array:
         """Keep the inputs' columns and the window's rows, with gaps where `blank` says."""
