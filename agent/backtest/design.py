@@ -14,9 +14,10 @@ from agent.engine.jobs import Recipes
 from agent.engine.lab.ledger import RESULTS_IN_LEDGER
 from agent.errors import InputError
 from agent.models.contract import Budget, Examples
-from agent.models.kelm.tuning import tune
+from agent.models.kelm.cos_mkelm import KelmRecipe
+from agent.models.kelm.tuning import WARPED, tune
 from agent.models.rbf import designer
-from agent.records import Array, Pairing
+from agent.records import Pairing
 from agent.reports.pareto_front import DesignOutcome
 from agent.signals.estimate_input import EstimatesByTag
 from agent.text import pluralise
@@ -46,7 +47,7 @@ def run_design(
     interrupted = False
     try:
         for design in designer.design(
-            examples, _tune_relevance(examples, preset, deadline), None, budget, seed, preset
+            examples, None, None, budget, seed, preset, _tuned_kelm(examples, preset, deadline)
         ):
             best = design
             progress(min(1, (time.monotonic() - started) / max(deadline - started, 1e-3)))
@@ -60,12 +61,13 @@ def run_design(
     )
 
 
-def _tune_relevance(examples: Examples, preset: str, deadline: float) -> Array | None:
+def _tuned_kelm(examples: Examples, preset: str, deadline: float) -> KelmRecipe | None:
     """Tune the kernel model to learn which inputs matter. Return None if the preset or the time rules that out."""
     left = deadline - time.monotonic()
     if preset != "tuned" or left < _MIN_SECONDS_FOR_TUNING:
         return None
-    return tune(designer.without_holdout(examples), None, Budget(time.monotonic() + _TUNING_SHARE * left)).relevance
+    budget = Budget(time.monotonic() + _TUNING_SHARE * left)
+    return tune(designer.without_holdout(examples), None, budget).recipes[WARPED]
 
 
 def _error_of_mean(examples: Examples, holdout: int) -> float:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from agent.models.catalog import SEARCHES, SearchResults
-from agent.models.contract import Budget, Examples, Preset, SearchTask
+from agent.models.contract import Budget, Examples, Preset
+from agent.models.search import SearchTask
+from agent.packing import pack
 
 JobKind = str  # a key of `SEARCHES`
 
@@ -52,8 +54,13 @@ def run_job(job: Job, budget: Budget) -> Iterator[Candidate]:
     """Run the job's search. Each candidate is the best so far, so the caller may stop at any one."""
     search = SEARCHES[job.kind]
     recipes = job.recipes
-    relevance = recipes.tuning.relevance if recipes.tuning else None
-    task = SearchTask(job.examples, getattr(recipes, search.field), relevance, recipes.preset, budget, job.seed)
+    task = SearchTask(job.examples, getattr(recipes, search.field), recipes.tuning, recipes.preset, budget, job.seed)
     through = float(job.examples.inputs.times[-1])
     for found in search.run(task):
         yield Candidate(job.kind, job.target, job.revision, through, **{search.field: found})
+
+
+def run_job_offline(job: Job) -> bytes:
+    """Run the job for its fixed number of steps, so that it repeats exactly, and return its last candidate packed."""
+    *_, best = run_job(job, Budget(steps=SEARCHES[job.kind].offline_steps))
+    return pack(best)

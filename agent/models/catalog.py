@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import Struct
 
 from agent.models.baselines import LinearBaseline
-from agent.models.contract import Model, Search, SearchTask
+from agent.models.contract import Model
 from agent.models.kelm import tuning
 from agent.models.kelm.tuning import Tuning
 from agent.models.rbf import designer
 from agent.models.rbf.designer import Design
+from agent.models.search import Search, SearchTask
 
 RBF = "rbf"
 TUNE = "tune"
@@ -29,7 +30,8 @@ def _tune(task: SearchTask[Tuning]) -> Iterator[Tuning]:
 
 
 def _design(task: SearchTask[Design]) -> Iterator[Design]:
-    return designer.design(task.examples, task.relevance, task.previous, task.budget, task.seed, task.preset)
+    kelm = task.tuning.recipes.get(tuning.WARPED) if task.tuning else None
+    return designer.design(task.examples, None, task.previous, task.budget, task.seed, task.preset, kelm)
 
 
 # By the kind of job. Every search but the tuning waits for a first tuning, which says which tags are relevant.

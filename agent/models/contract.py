@@ -1,18 +1,17 @@
-"""This module says what every model, and every slow search for a model's recipe, takes and gives.
+"""This module says what every model takes and gives, and how long a search for its recipe may run.
 
 A model is a recipe (scales, kernel settings, centres, or a trained network), fitted to the latest learned results.
 """
 
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol
 
 from agent.records import Array
 
 Preset = Literal["tuned", "paper"]
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -89,29 +88,3 @@ class Budget:
         """Tell whether the search must end, after so many steps."""
         out_of_time = self.deadline is not None and time.monotonic() >= self.deadline
         return out_of_time or (self.steps is not None and steps >= self.steps)
-
-
-@dataclass(frozen=True)
-class SearchTask(Generic[Found]):
-    """All that one run of a search is given."""
-
-    examples: Examples
-    previous: Found | None  # what its last run found
-    relevance: Array | None  # (steps, tags) from the last tuning, if there has been one
-    preset: Preset
-    budget: Budget
-    seed: int
-
-
-@dataclass(frozen=True)
-class Search(Generic[Found]):
-    """A slow search for recipes. It is a pure function, which the daemon runs in a child process."""
-
-    field: str  # of `SearchResults`, in which what it finds is stored. Messages call the search by this name too.
-    run: Callable[[SearchTask[Found]], Iterator[Found]]  # yields the best so far, so it can be stopped at any one
-    models: Callable[[Found], Mapping[str, Model]]  # by name, not yet fitted
-    min_results: int
-    offline_steps: int  # its budget in a backtest
-    # Given how many results have been learned, and how many had been by its last run. With None it is due only once.
-    # The daemon repeats the design, and no other search, on a schedule as well.
-    is_due: Callable[[int, int], bool] | None = None

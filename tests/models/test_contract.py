@@ -18,7 +18,8 @@ from agent.models.sister.sister_model import SisterModel
 from tests.models.bundle.made import linear_bundle
 from tests.models.kelm.plants import error, plant, prequential_errors, with_gaps
 
-NAMES = ["cos_mkelm", "kelm_bent", "kelm_coarse", "lab_trend", "paper", "rbf", "bundle", "sister", *plain_models()]
+KERNEL_MACHINES = ["cos_mkelm", "kelm_bent", "kelm_coarse", "lab_trend", "paper"]
+NAMES = [*KERNEL_MACHINES, "rbf", "rbf_with_path", "bundle", "sister", *plain_models()]
 
 
 @pytest.fixture(params=NAMES)
@@ -56,6 +57,9 @@ def fitted_model(name, examples):
         model = sister_model(examples)
     elif name == "rbf":
         model = list(designer.design(examples, None, None, Budget(steps=1), 0))[-1].model()
+    elif name == "rbf_with_path":
+        kelm = tune(examples, None, Budget(steps=3)).recipes["kelm_bent"]
+        model = list(designer.design(examples, None, None, Budget(steps=1), 0, kelm=kelm))[-1].model()
     else:
         models = tune(examples, None, Budget(steps=3), "paper" if name == "paper" else "tuned").models()
         model = models["cos_mkelm" if name == "paper" else name]
@@ -140,7 +144,7 @@ def test_a_constant_target_is_estimated_as_that_constant(name, level):
 @pytest.mark.parametrize(("tags", "steps"), [(1, 1), (2, 180), (100, 12)])
 def test_the_fewest_results_are_enough(name, tags, steps):
     examples = plant(30, tags, steps, truth=lambda signals: signals[:, -1, 0] - 20)
-    model = fitted_model(name, examples[: designer.MIN_RESULTS if name == "rbf" else MIN_RESULTS])
+    model = fitted_model(name, examples[: designer.MIN_RESULTS if name.startswith("rbf") else MIN_RESULTS])
     assert_sound(model.predict(examples.inputs[20:]), 10)
     assert name == "paper" or error(model, examples[20:]) < 2 * examples.values.std()
 

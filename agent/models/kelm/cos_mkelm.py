@@ -7,19 +7,15 @@ import numpy as np
 from msgspec import Struct, field
 
 from agent.models.contract import Examples, Inputs, Prediction
-from agent.models.kelm.kernel import FEATURES, GAP_DEVIATION, REGIME, SQUARED_NORM, TIME, Kernel
+from agent.models.kelm.kernel import GAP_DEVIATION, Kernel, as_points
 from agent.models.kelm.kernel_machine import KernelMachine
 from agent.models.kelm.span_features import SpanFeatures
 from agent.models.kelm.warp import Warp
+from agent.models.kelm.warped_output import WarpedOutput
 from agent.records import Array
 
 MEMORY = 1000  # lab results
 OUTLIER_THRESHOLD = 6.0  # standard deviations
-_RECENT_RESULTS = 50  # whose median predictive variance stands in where none is computed
-
-# How far a prediction may go beyond the learned values, as a share of their range.
-_MARGIN = 1.0
-_WARPED_MARGIN = 0.1  # less, because undoing a warp extrapolates exponentially
 
 
 class KelmRecipe(Struct, frozen=True):
@@ -39,11 +35,7 @@ class KelmRecipe(Struct, frozen=True):
         """Return the rows that the kernel takes, (n, FEATURES + spans × tags)."""
         features, imputation_variances = self.features.of(inputs)
         scaled = self.scale(features).reshape(len(inputs), -1)
-        points = np.zeros((len(inputs), FEATURES + self.scales.size))
-        points[:, TIME] = inputs.times / self.lab_interval
-        points[:, REGIME] = inputs.regimes
-        points[:, SQUARED_NORM] = np.vecdot(scaled, scaled)
-        points[:, FEATURES:] = scaled
+        points = as_points(inputs.times / self.lab_interval, inputs.regimes, scaled)
         if imputation_variances is not None:
             points[:, GAP_DEVIATION] = self._gap_deviations(imputation_variances)
         return points
@@ -84,31 +76,16 @@ class CosMkelm:
 
     def fit(self, examples: Examples) -> None:
         self._machine = self._recipe.fit_machine(examples, self._memory)
-        self._update_statistics()
+        self._output = WarpedOutput(self._recipe.warp, self._machine)
 
     def learn(self, examples: Examples) -> None:
         self._machine.learn(*self._recipe.samples(examples))
-        self._update_statistics()
+        self._output = WarpedOutput(self._recipe.warp, self._machine)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        recipe = self._recipe
-        points = recipe.points(inputs)
-        variances: Array | float = self._usual_variance
-        if self._with_deviation:
-            means, explained = self._machine.predict_with_explained_variance(points)
-            variances = np.maximum(recipe.kernel.prior_variances(points) - explained, recipe.kernel.noise)
-        else:
-            means = self._machine.predict(points)
-        bounded = means.clip(self._lowest, self._highest)
-        mean, deviation = recipe.warp.backward(bounded, variances)
-        extrapolated = None if (bounded == means).all() else recipe.warp.backward(means, variances)[0]
-        return Prediction(mean, deviation if self._with_deviation else None, extrapolated)
-
-    def _update_statistics(self) -> None:
-        """Work out the usual predictive variance, and the bounds of a prediction, on the warped scale."""
-        self._usual_variance = float(np.median(self._machine.factor.pivots[-_RECENT_RESULTS:]))
-        low = self._machine.values.min()
-        high = self._machine.values.max()
-        margin = (high - low) * (_MARGIN if self._recipe.warp.width is None else _WARPED_MARGIN)
-        self._lowest = low - margin
-        self._highest = high + margin
+        points = self._recipe.points(inputs)
+        if not self._with_deviation:
+            return self._output.prediction(self._machine.predict(points))
+        kernel = self._recipe.kernel
+        means, explained = self._machine.predict_with_explained_variance(points)
+        return self._output.prediction(means, np.maximum(kernel.prior_variances(points) - explained, kernel.noise))

@@ -31,6 +31,16 @@ SQUARED_NORM = 3  # of the scaled features
 FEATURES = 4  # the first of the scaled features
 
 
+def as_points(times: Array, regimes: Array, features: Array) -> Array:
+    """Lay out samples as points with no gap deviation. `times` are in lab intervals, and `features` is (n, any)."""
+    points = np.zeros((len(times), FEATURES + features.shape[1]))
+    points[:, TIME] = times
+    points[:, REGIME] = regimes
+    points[:, SQUARED_NORM] = np.vecdot(features, features)
+    points[:, FEATURES:] = features
+    return points
+
+
 class PointPairs(NamedTuple):
     """These are all that the kernel needs to know of pairs of points. The arrays broadcast to one shape."""
 

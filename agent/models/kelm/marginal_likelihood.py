@@ -66,7 +66,7 @@ class Posterior:
             gap_covariance=self._gap_covariance,
         )
         terms = KernelTerms(recipe.kernel, pairs)
-        terms.total[matrices.diagonal] *= 1 + _JITTER * np.finfo(matrices.dtype).eps
+        terms.total[matrices.diagonal] *= 1 + _JITTER * matrices.rounding_error
         terms.total[matrices.diagonal] += recipe.kernel.noise_variances(self._points)
         cholesky = matrices.cholesky(terms.total)
         if cholesky is None:

@@ -16,6 +16,7 @@ class PackedMatrices:
     def __init__(self, size: int, dtype: DTypeLike) -> None:
         self._size = size
         self.dtype = np.dtype(dtype)
+        self.rounding_error = float(np.spacing(np.ones((), dtype)))  # relative
         self._row_lengths = np.arange(1, size + 1)
         self.diagonal = self._row_lengths.cumsum() - 1  # where each diagonal element is
         self._lapack = {

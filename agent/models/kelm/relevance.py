@@ -28,6 +28,13 @@ def with_measured_sensitivity(recipe: KelmRecipe, examples: Examples) -> KelmRec
     """Return the recipe with the sensitivity of its fit to the examples, in place of the one that the prior expects."""
     if not recipe.scales.size:
         return recipe
+    by_scaled = gradients(recipe, examples).reshape(-1, *recipe.scales.shape)
+    by_feature = (recipe.span_mixing.T @ by_scaled * recipe.scales).T  # (tags, spans, latest)
+    return structs.replace(recipe, sensitivity=by_feature @ by_feature.mT / len(by_scaled))
+
+
+def gradients(recipe: KelmRecipe, examples: Examples) -> Array:
+    """Fit the recipe, and return its gradient by the scaled features at the latest examples, (latest, features)."""
     machine = recipe.fit_machine(examples, len(examples))
     alpha = machine.alpha
     latest = machine.points[-_MEASURED_AT:]
@@ -36,6 +43,5 @@ def with_measured_sensitivity(recipe: KelmRecipe, examples: Examples) -> KelmRec
     local_slope = terms.local / (terms.distance + 1e-6)
     along_others = (recipe.kernel.linear + terms.arccos_slope + local_slope) * alpha @ machine.points[:, FEATURES:]
     along_itself = terms.arccos_area @ alpha / (latest[:, SQUARED_NORM] + 1) - local_slope @ alpha
-    by_scaled = (along_others + along_itself[:, None] * latest[:, FEATURES:]).reshape(-1, *recipe.scales.shape)
-    by_feature = (recipe.span_mixing.T @ by_scaled * recipe.scales).T  # (tags, spans, latest)
-    return structs.replace(recipe, sensitivity=by_feature @ by_feature.mT / len(latest))
+    by_scaled: Array = along_others + along_itself[:, None] * latest[:, FEATURES:]
+    return by_scaled

@@ -39,7 +39,7 @@ _LAB_TREND_MEMORY = 300  # lab results
 _REFINEMENTS = 2
 _FAST_PLANT_BINS = 4  # a plant is fast if most of the relevance lies in so many of the newest bins
 _MIN_RESULTS_BETWEEN = 3  # tunings
-_MAX_RESULTS_BETWEEN = 100
+_MAX_RESULTS_BETWEEN = 150
 
 
 class Tuning(Struct, frozen=True):
@@ -88,13 +88,19 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     # Few spans need few results: the newest bin alone where the plant is fast, or else wide spans that average noise.
     plant_is_fast = shares[-_FAST_PLANT_BINS:].sum() > 0.5
     coarse_edges = _NEWEST_BIN_EDGES if plant_is_fast else edges_within(steps, WIDE_EDGES)
-    other_priors = {
-        WARPED: replace(prior, warped=True),
-        COARSE: tuner.prior(prior.features.tags, coarse_edges),
-        LAB_TREND: replace(tuner.prior(np.arange(0), _NEWEST_BIN_EDGES), warped=True),
+    warped_prior = replace(prior, warped=True)
+    earlier_warped = earlier.get(WARPED)
+    # The main recipe is a far better start than the prior, and its θ has the same layout.
+    warped_start = earlier_warped if earlier_warped and earlier_warped.features.same_layout(prior.features) else main
+    trend_tuner = _Tuner(examples.latest(_LAB_TREND_MEMORY), budget)
+    trend_prior = replace(trend_tuner.prior(np.arange(0), _NEWEST_BIN_EDGES), warped=True)
+    recipes = {
+        MAIN: main,
+        WARPED: tuner.optimise(warped_prior, warped_start),
+        COARSE: tuner.optimise(tuner.prior(prior.features.tags, coarse_edges), earlier.get(COARSE)),
+        LAB_TREND: trend_tuner.optimise(trend_prior, earlier.get(LAB_TREND)),
     }
-    others = {name: tuner.optimise(other, earlier.get(name)) for name, other in other_priors.items()}
-    return Tuning(preset, shares, all_tags_recipe, {MAIN: main} | others)
+    return Tuning(preset, shares, all_tags_recipe, recipes)
 
 
 def tune_on_all_tags(examples: Examples, previous: KelmRecipe | None, budget: Budget) -> KelmRecipe:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.models.lab_bias import LabBiasFilter
+from agent.models.rbf.linear_path import ForwardErrors
 from agent.models.rbf.rbf_network import RbfNetwork, fit_weights
 from agent.records import Array
 
@@ -49,8 +50,12 @@ class DesignProblem:
         bias_gain: float | None = 0.0,
         shrinkage: float = SHRINKAGE,
         fitted_share: float = FITTED_SHARE,
+        forward_errors: ForwardErrors | None = None,
     ) -> None:
-        """`points` is (n, features), roughly within [0, 1] and in time order. `values` and `regimes` are (n,)."""
+        """`points` is (n, features), roughly within [0, 1] and in time order. `values` and `regimes` are (n,).
+
+        A linear path's `forward_errors` take the place of the lab bias.
+        """
         if regimes is None:
             regimes = np.zeros(len(values), int)
         fitted = round(fitted_share * len(values))
@@ -59,14 +64,15 @@ class DesignProblem:
         self._all_points = points
         self._all_values = values
         self._all_regimes = regimes
-        self._all_bias_filter = LabBiasFilter(regimes, bias_gain)
+        self._forward_errors = forward_errors
+        self._all_bias_filter = forward_errors or LabBiasFilter(regimes, bias_gain)
         self._all_targets = self._all_bias_filter.innovations(values / (values.std() or 1))
         self._validation = slice(fitted if fitted < len(values) else 0, None)
 
         # The public arrays are of the fitted samples alone.
         self.points = points[:fitted]
         self.targets = self._all_targets[:fitted]  # the innovations of the lab values, in their standard deviations
-        self.bias_filter = LabBiasFilter(regimes[:fitted], bias_gain)
+        self.bias_filter = forward_errors or LabBiasFilter(regimes[:fitted], bias_gain)
         self.centroid: Array = self.points.mean(axis=0)
         self.dimensions = len(self.centroid)
         # For points that fill a cube evenly, this is the cube's diagonal. Radii are drawn in proportion to it.
@@ -77,7 +83,13 @@ class DesignProblem:
     def with_all_fitted(self) -> "DesignProblem":
         """Return the same problem with no samples set aside for validation."""
         return DesignProblem(
-            self._all_points, self._all_values, self._all_regimes, self.bias_gain, self.shrinkage, fitted_share=1
+            self._all_points,
+            self._all_values,
+            self._all_regimes,
+            self.bias_gain,
+            self.shrinkage,
+            fitted_share=1,
+            forward_errors=self._forward_errors,
         )
 
     def evaluate(self, network: RbfNetwork) -> Individual:

@@ -11,8 +11,13 @@ import numpy as np
 from msgspec import Struct, field
 
 from agent.models.contract import Budget, Examples, Model
+from agent.models.kelm.cos_mkelm import KelmRecipe
 from agent.models.lab_bias import LabBiasFilter
+from agent.models.rbf import linear_path_model
 from agent.models.rbf.design_problem import FITTED_SHARE, DesignProblem
+from agent.models.rbf.learned_metric import active_projection, linear_path
+from agent.models.rbf.linear_path import LinearPath
+from agent.models.rbf.linear_path_model import LinearPathModel
 from agent.models.rbf.mofa import choose, finish, search
 from agent.models.rbf.projection import FeatureProjection, paper_projection, relevant_projection
 from agent.models.rbf.rbf_model import MEMORY, RbfModel, RbfRecipe
@@ -21,6 +26,8 @@ from agent.records import Array
 
 MIN_RESULTS = 20
 MAX_RESULTS = MEMORY * 5 // 4  # only the latest are used: the model's memory, plus the holdout
+MAX_RESULTS_WITH_PATH = linear_path_model.MEMORY * 5 // 4
+SHRINKAGE_WITH_PATH = 1.0  # The linear path leaves the neurons less to explain, so their weights are held smaller.
 BACKTEST_STEPS = 2  # generations in each redesign of a backtest
 _MIN_HOLDOUT = 4  # lab results
 
@@ -47,7 +54,8 @@ class Design(Struct, frozen=True):
 
     def model(self) -> Model:
         """Build the model that should serve, not yet fitted."""
-        return RbfModel(self.serving)
+        path = self.serving.linear_path
+        return LinearPathModel(self.serving, path) if path else RbfModel(self.serving)
 
 
 def design(
@@ -57,17 +65,22 @@ def design(
     budget: Budget,
     seed: int,
     preset: Literal["tuned", "paper"] = "tuned",
+    kelm: KelmRecipe | None = None,
 ) -> Iterator[Design]:
     """Yield the best design so far: one at once, then one after each generation, which is a step of the budget.
 
-    `relevance` is a tuning's, (steps, tags), oldest step first. Without it, correlation stands in for it.
+    With `kelm`, a tuned COS-MKELM's recipe, the network takes its scales from that and gets a linear path.
+    Otherwise it goes by `relevance`, (steps, tags), oldest step first, or failing that by correlation.
     """
-    examples = _sorted_by_time(examples[-MAX_RESULTS:])
+    examples = _sorted_by_time(examples.latest(MAX_RESULTS_WITH_PATH if kelm else MAX_RESULTS))
     windows = examples.inputs.windows
     if previous and previous.features.shape != windows.shape[1:]:
         previous = None
+    if previous and kelm and not previous.serving.linear_path:
+        previous = None  # Its error takes no account of the lab's delay, so no candidate could beat it fairly.
     older = without_holdout(examples)
-    features, problem = build_problem(older, relevance, preset)
+    path = linear_path(kelm, older) if kelm else None
+    features, problem = _problem_beside(path, kelm, older) if path and kelm else build_problem(older, relevance, preset)
     points = features.transform(windows)
 
     seen_until = float(older.inputs.times[-1])
@@ -87,7 +100,7 @@ def design(
         best = choose(front, problem)
         if best is not chosen:
             chosen = best
-            candidate = RbfRecipe(features, finish(best, problem), problem.bias_gain, problem.shrinkage)
+            candidate = RbfRecipe(features, finish(best, problem), problem.bias_gain, problem.shrinkage, path)
             error = _holdout_error(holdout_from, candidate, points, examples)
         candidate_wins = error is not None and previous_error is not None and error < previous_error
         yield Design(
@@ -123,6 +136,16 @@ def build_problem(
     return features, DesignProblem(points, examples.values, examples.inputs.regimes, bias_gain)
 
 
+def _problem_beside(path: LinearPath, kelm: KelmRecipe, examples: Examples) -> tuple[FeatureProjection, DesignProblem]:
+    """State the problem of explaining what the linear path leaves, forward in time and with the lab's delay."""
+    features = active_projection(kelm, examples[: round(FITTED_SHARE * len(examples))])
+    points = features.transform(examples.inputs.windows)
+    values = path.warp.forward(examples.values)
+    return features, DesignProblem(
+        points, values, shrinkage=SHRINKAGE_WITH_PATH, forward_errors=path.forward_errors(examples)
+    )
+
+
 def _sorted_by_time(examples: Examples) -> Examples:
     times = examples.inputs.times
     return examples[np.argsort(times, kind="stable")] if (np.diff(times) < 0).any() else examples
@@ -144,8 +167,10 @@ def _holdout_error(first: int, recipe: RbfRecipe, points: Array, examples: Examp
     """Return the NRMSE on the results from `first` on, with weights fitted to those before, or None if too few."""
     if len(examples) - first < _MIN_HOLDOUT:
         return None
-    bias_filter = LabBiasFilter(examples.inputs.regimes, recipe.bias_gain)
+    path = recipe.linear_path
+    values = path.warp.forward(examples.values) if path else examples.values
+    bias_filter = path.forward_errors(examples) if path else LabBiasFilter(examples.inputs.regimes, recipe.bias_gain)
     activations = bias_filter.innovations(recipe.network.activations(points))
-    targets = bias_filter.innovations(examples.values / (examples.values.std() or 1))
+    targets = bias_filter.innovations(values / (values.std() or 1))
     weights, _ = fit_weights(activations[:, :first], targets[:first], recipe.shrinkage)
     return float(np.sqrt(np.mean((targets - weights @ activations)[first:] ** 2)))

@@ -23,7 +23,7 @@ _RIDGES = np.logspace(-4, 2, 13)
 _FREEDOM_COST = 1.4  # in generalised cross-validation, which otherwise tends to overfit
 
 
-class FeatureProjection(Struct, frozen=True):
+class FeatureProjection(Struct, frozen=True, omit_defaults=True):
     """This fitted transformer projects windows onto features that lie roughly within [0, 1]."""
 
     shape: tuple[int, int]  # of a window: (steps, tags)
@@ -33,11 +33,16 @@ class FeatureProjection(Struct, frozen=True):
     deviations: Array  # (cells,)
     # A `name` below is the field's key in stored recipes, which cannot change.
     loadings: Array = field(name="mixture")  # (cells, features)
+    clip: float = _CLIP  # of a cell, in standard deviations
 
     def transform(self, windows: Array) -> Array:
         """Return (n, features) for windows (n, steps, tags). A gap takes its cell's mean."""
+        return 0.5 + self.centred(windows)
+
+    def centred(self, windows: Array) -> Array:
+        """Return the same features, but about zero."""
         cells = _cell_means(windows, self.edges)[:, self.cells]
-        features: Array = 0.5 + _standardise(cells, self.means, self.deviations) @ self.loadings
+        features: Array = _standardise(cells, self.means, self.deviations, self.clip) @ self.loadings
         return features
 
 
@@ -94,17 +99,24 @@ def _ridge_fit(cells: Array, values: Array, bias_filter: LabBiasFilter) -> tuple
     return solve_damped(rows @ rows.T, rows @ targets, ridge), score
 
 
-def _directions(scaled: Array, coefficients: Array) -> Array:
-    """Return (cells, features): the regression's direction, and then the principal axes of the cells."""
+def principal_axes(scaled: Array, most: int) -> Array:
+    """Return (cells, axes) for (n, cells): as many axes as vary and n affords, scaled to give the first variance 1."""
     variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
     useful = (variances > _MIN_COMPONENT_VARIANCE * variances[-1]).sum()
-    affordable = min(MAX_FEATURES - 1, len(scaled) // 8 + 1)
+    affordable = min(most, len(scaled) // 8 + 1)
     count = int(np.clip(useful, 1, affordable))
-    principal = axes[:, ::-1][:, :count] / np.sqrt(max(variances[-1], 1e-12))
+    principal: Array = axes[:, ::-1][:, :count] / np.sqrt(max(variances[-1], 1e-12))
+    return principal
+
+
+def _directions(scaled: Array, coefficients: Array) -> Array:
+    """Return (cells, features): the regression's direction, and then the principal axes of the cells."""
+    principal = principal_axes(scaled, MAX_FEATURES - 1)
     regression = coefficients / ((scaled @ coefficients).std() or 1)
-    return np.column_stack([regression, principal]) / 4  # so that two standard deviations each way span [0, 1]
+    directions: Array = np.column_stack([regression, principal])
+    return directions / 4  # so that two standard deviations each way span [0, 1]
 
 
-def _standardise(cells: Array, means: Array, deviations: Array) -> Array:
+def _standardise(cells: Array, means: Array, deviations: Array, clip: float = _CLIP) -> Array:
     standardised = (cells - means) / deviations
-    return np.where(np.isnan(standardised), 0, standardised.clip(-_CLIP, _CLIP))
+    return np.where(np.isnan(standardised), 0, standardised.clip(-clip, clip))

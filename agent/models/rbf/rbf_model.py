@@ -1,4 +1,4 @@
-"""This module serves estimates from a designed RBF network."""
+"""This module serves estimates from a designed RBF network that has a lab bias, and no linear path."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from agent.models.contract import Examples, Inputs, Prediction
 from agent.models.lab_bias import LabBiasFilter, last_of_each_regime
+from agent.models.rbf.linear_path import LinearPath
 from agent.models.rbf.projection import FeatureProjection
 from agent.models.rbf.rbf_network import RbfNetwork, fit_weights
 from agent.records import Array
@@ -15,7 +16,7 @@ MEMORY = 2000  # lab results
 _BIAS_DECAY_INTERVALS = 10.0  # usual lab intervals: the time constant of the bias while the lab is silent
 
 
-class RbfRecipe(Struct, frozen=True):
+class RbfRecipe(Struct, frozen=True, omit_defaults=True):
     """This recipe holds everything about an RBF model that stays fixed between redesigns."""
 
     features: FeatureProjection
@@ -23,6 +24,7 @@ class RbfRecipe(Struct, frozen=True):
     # A `name` below is the field's key in stored recipes, which cannot change.
     bias_gain: float | None = field(name="gain")  # of the lab bias filter; None for no bias
     shrinkage: float  # the ridge on the output weights, as a multiple of the noise variance
+    linear_path: LinearPath | None = None  # Its drift takes the place of the lab bias.
 
 
 class _RegimeBias(NamedTuple):
