@@ -52,7 +52,10 @@ class JobPlanner:
         else:
             recipes = structs.replace(recipes, searched_on=recipes.searched_on | {candidate.kind: seen})
         learner.recipes = recipes
-        learner.refit()
+        if candidate.kind == TUNE:
+            learner.refit()
+        else:
+            learner.refit_only(SEARCHES[candidate.kind].models(getattr(candidate, field)))
         return unseen
 
     def _is_due(self, kind: JobKind) -> bool:

@@ -17,6 +17,13 @@ class FittedModels:
         self.failed: dict[str, str] = {}  # each failing model's error
         self._teach(examples, from_scratch=True)
 
+    def adopt(self, others: "FittedModels") -> None:
+        """Take in models that were fitted to the same examples, in place of those with the same names."""
+        for name in others.failed:
+            self.models.pop(name, None)
+        self.models |= others.models
+        self.failed |= others.failed
+
     def learn(self, examples: Examples) -> None:
         self._teach(examples, from_scratch=False)
 

@@ -1,6 +1,6 @@
 """This module keeps one target's models, weights and interval in step with its lab results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +44,7 @@ class Learner:
         self._fitted_bundles: FittedModels | None = None
         self._members: FittedModels | None = None
         self._members_calibration: Calibration | None = None  # in force when the members last learned
+        self._outdated_members: set[str] = set()  # whose recipes have changed since they were fitted
         self._members_regimes = Regimes()
         self._members_times = np.empty(0)  # when the results that the members know were sampled
         self._norms: LearnedNorms | None = None
@@ -105,6 +106,11 @@ class Learner:
     def refit(self) -> None:
         """Have the models fitted afresh before the next estimate."""
         self._members = None
+        self._calibration = None
+
+    def refit_only(self, names: Iterable[str]) -> None:
+        """Have these models, whose recipes are new, fitted afresh before the next estimate."""
+        self._outdated_members.update(names)
         self._calibration = None
 
     def rescore(self, known_by: float = np.inf) -> None:
@@ -187,16 +193,24 @@ class Learner:
         times = self.ledger.rows["time"][rows]
         new_rows = rows[~np.isin(times, self._members_times, assume_unique=True)]
         if not self._can_learn_on(regimes) or len(new_rows) > len(rows) / 4:
-            # Models forget from the front, so the results that are reserved for each grade go last.
-            rows = rows[np.argsort(self.ledger.reserved()[rows], kind="stable")]
             self._members = None  # or memory would contain the old factors beside the new
-            self._members = FittedModels(self._unfitted_members(), self.examples(rows))
-        elif self._members and len(new_rows):
-            self._members.learn(self.examples(new_rows))
+            self._members = self._fit(self._unfitted_members(), rows)
+        elif self._members:
+            if len(new_rows):
+                self._members.learn(self.examples(new_rows))
+            if outdated := self._outdated_members:
+                models = {name: model for name, model in self._unfitted_members().items() if name in outdated}
+                self._members.adopt(self._fit(models, rows))
+        self._outdated_members = set()
         self._members_times = times
         self._members_regimes = regimes
         assert self._members is not None
         return self._members
+
+    def _fit(self, models: dict[str, Model], rows: Array) -> FittedModels:
+        # Models forget from the front, so the results that are reserved for each grade go last.
+        rows = rows[np.argsort(self.ledger.reserved()[rows], kind="stable")]
+        return FittedModels(models, self.examples(rows))
 
     def _can_learn_on(self, regimes: Regimes) -> bool:
         members = self._members
