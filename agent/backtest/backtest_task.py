@@ -1,16 +1,19 @@
 """This module defines the backtest of one target as a task, which can run in this process or in another."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent.backtest.bundles.named_bundles import NamedBundle, fit_record_to_bundles, open_bundles
 from agent.backtest.draft_config import draft_text
+from agent.backtest.offline_searches import LAG_FROM
 from agent.backtest.plant_record import PlantRecord
 from agent.backtest.replay import replay
 from agent.errors import InputError
 from agent.reports.backtest.findings import BacktestFindings
 from agent.text import join_names
+from agent.worker.search_process import SearchProcess
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,14 @@ class BacktestTask:
 
     record: PlantRecord
     bundles: Sequence[NamedBundle] = ()
+    has_spare_core: bool = False  # on which its slow searches can run
 
     def run(self, progress: Callable[[float], None]) -> BacktestOutput:
         """Replay the record. `progress` is called with the fraction of the lab results that is done."""
-        return BacktestOutput(replay(self.record, self.bundles, progress), draft_text(self.record))
+        is_worth_a_process = self.has_spare_core and len(self.record.results) > 2 * LAG_FROM
+        with closing(SearchProcess()) if is_worth_a_process else nullcontext() as process:
+            findings = replay(self.record, self.bundles, progress, process)
+        return BacktestOutput(findings, draft_text(self.record))
 
 
 def plan_tasks(records: Sequence[PlantRecord], bundle_paths: Sequence[Path]) -> list[BacktestTask]:

@@ -21,13 +21,16 @@ from agent.backtest.backtest_task import BacktestOutput, BacktestTask
 from agent.backtest.saved_blocks import SavedBlocks
 from agent.child_process import read_frame, start_child, write_frame
 from agent.errors import PlantgateError
+from agent.worker.search_process import replay_environment
 
 ProgressCallback = Callable[[float], None]  # it is given the fraction of the work that is done
 
 
 def run_tasks(tasks: Sequence[BacktestTask], jobs: int | None, progress: ProgressCallback) -> list[BacktestOutput]:
-    """Run at most `jobs` tasks at once, by default one for each core, and return their outputs in the same order."""
-    jobs = min(jobs or _usable_cores(), len(tasks))
+    """Run the tasks on at most `jobs` cores, by default all, and return their outputs in the same order."""
+    cores = jobs or _usable_cores()
+    jobs = min(cores, len(tasks))
+    tasks = [replace(task, has_spare_core=cores > len(tasks)) for task in tasks]
     reporters = _task_reporters([len(task.record.results) for task in tasks], progress)
     if jobs == 1:
         return [task.run(report) for task, report in zip(tasks, reporters, strict=True)]
@@ -77,12 +80,10 @@ class _Children:
                 child.kill()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # A notebook may have found this package by a path that it added itself.
-        environment = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
         with self._lock:
             if self._is_closed:
                 raise PlantgateError("The backtest was stopped.")
-            self._started.append(start_child("agent.backtest.backtest_child", environment=environment))
+            self._started.append(start_child("agent.backtest.backtest_child", environment=replay_environment()))
             return self._started[-1]
 
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from agent.backtest.bundles.bundle_comparison import BundleComparison
 from agent.backtest.bundles.named_bundles import NamedBundle
-from agent.backtest.inline_searches import InlineSearches
+from agent.backtest.offline_searches import OfflineSearches
 from agent.backtest.plant_record import PlantRecord
 from agent.backtest.tag_evidence import MAX_TESTED_RESULTS, supported_tags
 from agent.backtest.upstream_replay import estimate_upstream
 from agent.engine.engine import Engine
 from agent.engine.ensemble.learner import Learner
 from agent.engine.history_replay import replay_history
+from agent.models.kelm.cos_mkelm import CosMkelm
 from agent.models.kelm.tuning import MAIN
 from agent.records import Array, Readings
 from agent.reports.backtest.findings import BacktestFindings, Outcome
@@ -26,15 +27,20 @@ from agent.signals.columns import select_columns
 from agent.signals.tag_stats import SHORT_GAP
 from agent.signals.time_shift import better_shift
 from agent.signals.validation.sensor_fault import SensorFault
+from agent.worker.search_process import SearchProcess
 
 
 def replay(
-    record: PlantRecord, bundles: Sequence[NamedBundle] = (), progress: Callable[[float], None] = lambda _: None
+    record: PlantRecord,
+    bundles: Sequence[NamedBundle] = (),
+    progress: Callable[[float], None] = lambda _: None,
+    search_process: SearchProcess | None = None,
 ) -> BacktestFindings:
     """Feed the record to a new engine in time order, scoring each lab result before it is learned.
 
     The first of the bundles serves, and the others are compared with it.
     `progress` is called with the fraction of the lab results that is done.
+    With a `search_process`, tuning and design run on another core. The findings are the same.
     """
     engine = Engine(record.config)
     name = record.target
@@ -48,7 +54,7 @@ def replay(
     outcomes: dict[float, Outcome] = {}
     bins = [Readings(np.empty(0), engine.tags, np.empty((0, len(engine.tags)), np.float32))]
     faults: dict[int, SensorFault] = {}  # Sensor faults are collected here, as the engine drops old ones.
-    searches = InlineSearches(engine, name)
+    searches = OfflineSearches(engine, name, search_process)
     for added, _ in enumerate(replay_history(engine, record.blocks(), record.results, estimated=True)):
         changes = engine.drain()
         for pairing in changes.pairings:
@@ -123,7 +129,8 @@ def _unsupported_tags(learner: Learner) -> set[str]:
     if tuning is None:
         return set(inputs)
     examples = learner.examples(learner.ledger.learned()[-MAX_TESTED_RESULTS:])
-    supported = supported_tags(tuning.models()[MAIN], examples, tuning.relevance.sum(axis=0))
+    model = CosMkelm(tuning.recipes[MAIN], with_deviation=False) if tuning.recipes else tuning.models()[MAIN]
+    supported = supported_tags(model, examples, tuning.relevance.sum(axis=0))
     return set(inputs) - {inputs[column] for column in supported}
 
 

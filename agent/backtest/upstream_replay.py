@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec import structs
 
-from agent.backtest.inline_searches import InlineSearches
+from agent.backtest.offline_searches import OfflineSearches
 from agent.backtest.plant_record import PlantRecord
 from agent.config.related_targets import upstream_targets, with_related_targets
 from agent.engine.engine import Engine
@@ -57,7 +57,7 @@ def _replayed_estimates(record: PlantRecord, names: Iterable[str]) -> dict[str, 
     engine.add_lab_inputs(record.related_results)
     for event in record.events:
         engine.add_event(event)
-    searches = {name: InlineSearches(engine, name) for name in targets}
+    searches = {name: OfflineSearches(engine, name) for name in targets}
     feed = HistoryFeed(engine, record.blocks())
     results = [result for result in record.related_results if result.target in targets]
     reported: Counter[str] = Counter()

@@ -23,7 +23,7 @@ TaskReader = Callable[[], "list[BacktestTask]"]
 _OPTIONS = (
     click.option("--bundle", "bundle_paths", type=FILE, multiple=True, help="Does this model help? Repeatable."),
     click.option("--spec", type=DecimalNumber(), nargs=2, metavar="LOW HIGH", help="The target's specification."),
-    click.option("--jobs", type=click.IntRange(min=1), help="Targets to replay at once. Default: the cores."),
+    click.option("--jobs", type=click.IntRange(min=1), help="The most cores to use. Default: all."),
 )
 
 

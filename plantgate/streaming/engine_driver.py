@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from agent.backtest.inline_searches import InlineSearches
+from agent.backtest.offline_searches import OfflineSearches
 from agent.clock import iso
 from agent.config import Config
 from agent.engine.engine import Engine
@@ -32,7 +32,7 @@ class EngineDriver:
         self.engine = Engine(config)
         self.now = -math.inf  # the latest time that it has been given
         self.uses: dict[float, PairingUse] = {}  # what became of each lab result, by its time sampled
-        self._searches = InlineSearches(self.engine, self._target)
+        self._searches = OfflineSearches(self.engine, self._target)
         self._bins = BinHistory(self.engine.tags, self._width, BINS_KEPT)
         self._estimated: dict[float, Pairing] = {}  # the window and estimate of each time, oldest first
         self._unreported: list[tuple[float, float, int, LabResult]] = []  # a heap, by the time reported
