@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from agent.errors import PlantgateError as PlantgateError
     from plantgate.backtest_result import BacktestResult as BacktestResult
     from plantgate.backtesting import backtest as backtest
+    from plantgate.client.gateway import Gateway as Gateway
     from plantgate.regressors.cos_mkelm_regressor import CosMkelmRegressor as CosMkelmRegressor
     from plantgate.regressors.rbf_regressor import RbfRegressor as RbfRegressor
     from plantgate.streaming.soft_sensor import SoftSensor as SoftSensor
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "BacktestResult": "plantgate.backtest_result",
     "CosMkelmRegressor": "plantgate.regressors.cos_mkelm_regressor",
+    "Gateway": "plantgate.client.gateway",
     "InputError": "agent.errors",
     "PlantgateError": "agent.errors",
     "RbfRegressor": "plantgate.regressors.rbf_regressor",

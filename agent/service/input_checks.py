@@ -68,7 +68,7 @@ def check_result(result: LabResult, config: Config, now: float) -> None:
     elif result.sampled_at > now + CLOCK_TOLERANCE:
         problem = (
             f"is in the future: it is {format_local(now, config.plant.zone)} here. {zone_hint(config)}. "
-            "A lab's file can have its own zone, by lab.timezone or --timezone"
+            "A lab's file can have its own zone, by lab.timezone or `plantgate import --timezone`"
         )
     elif result.reported_at < result.sampled_at - CLOCK_TOLERANCE:
         problem = "was reported before that. Check both times"

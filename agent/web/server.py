@@ -27,6 +27,7 @@ from agent.web.routes.history import HistoryRoutes
 from agent.web.routes.lab_entry import LabEntryRoutes
 from agent.web.routes.read_only import ReadOnlyRoutes
 from agent.web.routes.reports import ReportRoutes
+from agent.web.routes.series import SeriesRoutes
 from agent.web.routes.trend import TrendRoutes
 from agent.web.scripts import script_routes, scripts
 from agent.web.service_calls import AskService
@@ -121,6 +122,7 @@ def _build_application(config: Config, ask: AskService, cache: RenderCache, repl
     application.add_routes(ReadOnlyRoutes(config, access, cache).routes())
     application.add_routes(TrendRoutes(config, cache, replay).routes())
     application.add_routes(HistoryRoutes(config, cache).routes())
+    application.add_routes(SeriesRoutes(config, cache).routes())
     application.add_routes(LabEntryRoutes(config, ask, access, cache).routes())
     application.add_routes(AdviceRoutes(config, ask, cache).routes())
     application.add_routes(ReportRoutes(config, cache).routes())
