@@ -9,7 +9,6 @@ import pytest
 from click.testing import CliRunner
 
 from agent.backtest.backtest_task import BacktestTask
-from agent.backtest.bundles.named_bundles import NamedBundle
 from agent.backtest.output_folders import output_folders
 from agent.backtest.parallel_runs import run_tasks
 from agent.backtest.plant_record import TargetOverrides, load_records
@@ -88,5 +87,5 @@ def test_a_child_that_dies_is_reported_and_the_others_are_ended(tasks):
 
 
 def test_a_failure_in_a_child_brings_its_traceback(tasks):
-    with pytest.raises(RuntimeError, match=r"(?s)Traceback.*InvalidBundle"):
-        run_tasks([tasks[0], replace(tasks[1], bundles=[NamedBundle("broken", b"no bundle", None)])], 2, lambda _: None)
+    with pytest.raises(RuntimeError, match=r"(?s)Traceback.*AttributeError"):
+        run_tasks([tasks[0], replace(tasks[1], bundles=["no bundle"])], 2, lambda _: None)
