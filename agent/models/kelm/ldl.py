@@ -79,7 +79,7 @@ class LdlFactor:
 
     def _set_from_cholesky(self, upper: Array) -> None:
         roots = upper.diagonal().copy()
-        upper /= roots[:, None]
+        upper *= 1 / roots[:, None]
         self.pivots = roots**2
         self._packed = lapack.dtrttp(upper)[0]
 

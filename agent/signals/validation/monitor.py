@@ -10,6 +10,7 @@ from agent.signals.validation import fault_endings
 from agent.signals.validation.control_limits import FEWEST_ROWS, JUMP_MARGIN, ROUTINE_COUNT, ControlLimits
 from agent.signals.validation.detection import CONTEXT, first_faults
 from agent.signals.validation.sensor_fault import FaultKind, RecentBins, SensorFault
+from agent.signals.validation.shared_limits import limits_for
 
 MEMORY = 2880  # bins that the control limits are learned from
 RELEARN_EVERY = 720
@@ -71,7 +72,7 @@ class SensorMonitor:
             # A tag whose offset lasts must still be watched, and its movements are sound.
             is_lasting_offset = fault.kind == "jump" and fault.is_open and fault.is_confirmed
             values[fault.rows(times[rows]), fault.columns] -= fault.size if is_lasting_offset else np.nan
-        self._limits = ControlLimits.learn(values) or self._limits
+        self._limits = limits_for(values) or self._limits
         self._forget(before=times[0])
 
     def _forget(self, before: float) -> None:
