@@ -1,6 +1,8 @@
 """This module pairs lab results with windows cut from stored bins, and with the estimates published at the time."""
 
 import bisect
+import copy
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +17,7 @@ from agent.signals.operating_range import OperatingRange
 
 _ENOUGH_BINS = 60  # to say what is usual, where no lab result does yet
 _MOST_BINS = 5000  # that are sampled for it
+_CHECKED_TOGETHER = 30  # results
 
 
 def pair_with_stored(
@@ -53,11 +56,19 @@ def _validator(
         estimator.validate(live, float(live.bins.times[-1]))
         return estimator.validator
     validator = estimator.new_validator()
-    for time in times:
-        estimator.window_builder.validate(stored, time, norms, validator)
-        validator.apply_changes(estimator.learner.events)
-        for fault in validator.monitor.between(time, time):
-            validator.weigh(fault, evidence=0.0)
+    for first in range(0, len(times), _CHECKED_TOGETHER):
+        group = times[first : first + _CHECKED_TOGETHER]
+        # Checking many bins at once is far quicker. Only a fault needs the results in turn, as each counts against it.
+        trial = copy.deepcopy(validator)
+        estimator.window_builder.validate(stored, group[-1], norms, trial)
+        if not trial.monitor.between(group[0], math.inf):
+            validator = trial
+            continue
+        for time in group:
+            estimator.window_builder.validate(stored, time, norms, validator)
+            validator.apply_changes(estimator.learner.events)
+            for fault in validator.monitor.between(time, time):
+                validator.weigh(fault, evidence=0.0)
     return validator
 
 

@@ -16,15 +16,17 @@ from agent.records import Pairing
 from agent.service.writer import Writer
 from agent.store.rows import PairingNeed, ResultToPair
 
-BATCH_SIZE = 60  # results
+BATCH_SIZE = 60  # results, so that no estimate has long to wait
+COMMAND_BATCH_SIZE = 600  # Each batch learns the sensors' limits afresh, and a command has no estimates to make.
 MAX_BATCH_BINS = 12_000  # from the first sample of a batch to the last
 
 
 def pair_next_batch(writer: Writer) -> bool:
     """Pair one batch, or return False if nothing is waiting. The store must be committed before each call."""
+    size = COMMAND_BATCH_SIZE if writer.time is None else BATCH_SIZE
     for newest_only in (True, False):
         for target in writer.config.targets:
-            if batch := _waiting(writer, target, newest_only, BATCH_SIZE):
+            if batch := _waiting(writer, target, newest_only, size):
                 _pair(writer, batch)
                 return True
     return False
