@@ -6,9 +6,7 @@ DRIVERS := postgresql,sqlserver,oracle
 ALL := $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
 QUICK := update onnx import
 LONG := live footprint kills soak
-# This one is run by hand, since it needs another checkout's path.
-BY_HAND := memory_growth
-BENCHMARKS ?= $(QUICK) $(filter-out $(QUICK) $(LONG) $(BY_HAND),$(ALL)) $(LONG)
+BENCHMARKS ?= $(QUICK) $(filter-out $(QUICK) $(LONG),$(ALL)) $(LONG)
 
 .PHONY: install demo test test-lowest lint bench kit kiln-bundle
 
