@@ -37,6 +37,10 @@ if not TYPE_CHECKING:
             if name in names:
                 from exporter.argument_errors import with_argument_errors
 
-                member = getattr(importlib.import_module(f"exporter.{module}"), name)
+                try:
+                    member = getattr(importlib.import_module(f"exporter.{module}"), name)
+                except ModuleNotFoundError as error:
+                    hint = f"exporter.{name} needs {error.name}. Install plantgate with its extra `export`."
+                    raise ModuleNotFoundError(hint, name=error.name) from error
                 return globals().setdefault(name, with_argument_errors(member))
         raise AttributeError(f"module 'exporter' has no attribute {name!r}")

@@ -29,3 +29,9 @@ def test_type_checkers_see_the_names_that_programs_do():
 
 def test_an_unknown_name_is_an_attribute_error():
     assert not hasattr(plantgate, "backtests")
+
+
+def test_the_exporter_names_the_extra_that_it_lacks():
+    code = "import sys, exporter; sys.modules['onnx'] = None; exporter.wrap"
+    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "exporter.wrap needs onnx. Install plantgate with its extra `export`." in error
