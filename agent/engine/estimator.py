@@ -100,7 +100,7 @@ class Estimator:
 
         calibration = self.learner.calibration()
         floor, ceiling = calibration.bounds
-        variant_means, model_spread = self.blend(predictions, observation, sampled_at)
+        variant_means, model_spread = self.blend(predictions, observation)
         variant_weights = suspicion.variant_weights(suspicions)
         value = min(max(float(variant_weights @ variant_means), floor), ceiling)
         deviation = calibration.interval.deviation(value, model_spread)
@@ -138,18 +138,16 @@ class Estimator:
         inputs = self.inputs(windows, observation.window, sampled_at)
         predictions = self.learner.predict(inputs)
         if self.sister and (of_sister := self.sister.predict(inputs)):
-            own = {OWN_BLEND: self._own_blend(predictions, observation, sampled_at)} if predictions else {}
+            own = {OWN_BLEND: self._own_blend(predictions, observation)} if predictions else {}
             return predictions | own | of_sister
         return predictions
 
-    def blend(
-        self, predictions: dict[str, Prediction], observation: Observation, sampled_at: float
-    ) -> tuple[Array, float]:
+    def blend(self, predictions: dict[str, Prediction], observation: Observation) -> tuple[Array, float]:
         """Return the blend's estimate for each variant of the window, and the models' spread for the first."""
         if self.sister and SISTER in predictions:
             blended = self.sister.combine(predictions)
         else:
-            blended = self._own_blend(predictions, observation, sampled_at)
+            blended = self._own_blend(predictions, observation)
         return blended.mean, max(float(np.asarray(blended.deviation)[0]), 1e-100)
 
     def inputs(self, windows: Array, like: Window, sampled_at: float) -> Inputs:
@@ -163,10 +161,8 @@ class Estimator:
         self.learner.rescore()
         return replayed
 
-    def _own_blend(self, predictions: dict[str, Prediction], observation: Observation, sampled_at: float) -> Prediction:
-        calibration = self.learner.calibration()
-        lost = self._lost_relevance(observation.lost)
-        return calibration.blend.combine(predictions, lost, calibration.schedule.staleness(sampled_at))
+    def _own_blend(self, predictions: dict[str, Prediction], observation: Observation) -> Prediction:
+        return self.learner.calibration().blend.combine(predictions, self._lost_relevance(observation.lost))
 
     def _lost_relevance(self, lost: Array) -> float:
         """Return the share of all the inputs' relevance that these have."""

@@ -28,7 +28,7 @@ def weigh_faults(estimator: Estimator, history: BinHistory, pairing: Pairing) ->
     if pairing.estimate and pairing.estimate.value is not None:
         predictions = estimator.predict_variants(observation, result.sampled_at)
         if predictions:
-            means, spread = estimator.blend(predictions, observation, result.sampled_at)
+            means, spread = estimator.blend(predictions, observation)
             deviation = estimator.learner.calibration().interval.deviation(float(means[0]), spread)
             evidence = suspicion.evidence(suspicions, means, value_to_learn(pairing), deviation)
     for one, ratio in zip(suspicions, evidence, strict=True):

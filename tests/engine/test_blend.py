@@ -8,7 +8,6 @@ from scipy.stats import norm
 
 from agent.engine.ensemble.blend import Blend
 from agent.engine.ensemble.conformal import ConformalInterval
-from agent.engine.lab.lab_schedule import LabSchedule
 from agent.engine.lab.ledger import ScoredResults
 from agent.models.contract import Prediction
 
@@ -138,17 +137,3 @@ def test_a_target_that_is_mostly_zero_gives_the_weight_to_the_model_that_sees_it
     models = {"last_lab": np.roll(values, 1), "cos_mkelm": values + np.random.default_rng(0).normal(0, 0.3, 200)}
     made = ScoredResults(np.arange(200), values, models["last_lab"], values - 1, values + 1, np.ones(200), models)
     assert weights(made)["cos_mkelm"] > 0.99
-
-
-def test_weight_leaves_the_last_lab_result_as_it_grows_stale_and_not_before():
-    made = record(last_lab=0.1, cos_mkelm=0.15)
-    blend = Blend.of(made, traits(made.models))
-    predictions = {"last_lab": predicted(0.0, 0.1), "cos_mkelm": predicted(1.0, 0.1)}
-    schedule = LabSchedule.of(3600.0 * np.arange(50), 3600.0 * np.arange(50) + 1800)
-
-    def estimate(hours_after_last_sample):
-        staleness = schedule.staleness(3600.0 * (49 + hours_after_last_sample))
-        return blend.combine(predictions, 0.0, staleness).mean[0]
-
-    assert estimate(0.5) == estimate(2) < 0.05
-    assert estimate(24) > 0.95

@@ -1,4 +1,4 @@
-"""This module weights the models by their recent scored error, and by what failed sensors or a silent lab cost now."""
+"""This module weights the models by their recent scored error, and by what failed sensors cost each of them now."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -54,14 +54,10 @@ class Blend:
         """The weights while every sensor is healthy."""
         return _weights(self.losses, self.power)
 
-    def combine(self, predictions: Mapping[str, Prediction], lost: float, staleness: float = 1.0) -> Prediction:
-        """Return the blend's estimate and spread.
-
-        `lost` is the share of relevance in missing or frozen tags.
-        `staleness` is how many times older the newest lab sample is than it usually gets.
-        """
+    def combine(self, predictions: Mapping[str, Prediction], lost: float) -> Prediction:
+        """Return the blend's estimate and spread. `lost` is the share of relevance in missing or frozen tags."""
         common_deviation = self._common_deviation(predictions, lost)
-        losses = {name: self._loss_now(name, staleness) for name in self.losses if name in predictions}
+        losses = {name: loss for name, loss in self.losses.items() if name in predictions}
         if lost:
             added = max(float(np.mean(common_deviation**2)) - self.usual_spread**2, 0)
             losses = {name: loss + self._handicap(self.models[name], added, lost) for name, loss in losses.items()}
@@ -82,16 +78,6 @@ class Blend:
                 return deviation
         fallback: Array = np.asarray(predictions[LAST_LAB].deviation) * (1 + lost)
         return fallback
-
-    def _loss_now(self, name: str, staleness: float) -> float:
-        """Return a model's loss. That of one which follows the lab alone grows with its result's age.
-
-        It grows as a random walk's does, up to the mean squared difference of two unrelated results.
-        """
-        loss = self.losses[name]
-        if self.models[name].reads_tags:
-            return loss
-        return max(loss, min(loss * staleness, 2 * self.variance))
 
     def _handicap(self, model: Model, added: float, lost: float) -> float:
         """Return the squared error that the missing tags add to a model, before any lab result can show it."""

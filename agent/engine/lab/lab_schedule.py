@@ -9,7 +9,6 @@ from agent.records import Array
 
 RECENT = 60  # results
 OVERDUE = 3  # usual intervals
-_USUALLY_WITHIN = 1.5  # usual intervals
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,8 @@ class LabSchedule:
 
     def overdue_age(self, time: float) -> float | None:
         """Return the age of the newest sample, if the lab is overdue. A sample dated in the future does not count."""
-        age = self._age(time)
-        return age if self.interval is not None and age > self.delay + OVERDUE * self.interval else None
-
-    def staleness(self, time: float) -> float:
-        """Return how many times older the newest sample is than it usually gets, or 1 if it is no older."""
-        if not self.interval:
-            return 1.0
-        return max(1.0, self._age(time) / (self.delay + _USUALLY_WITHIN * self.interval))
-
-    def _age(self, time: float) -> float:
-        """Return the seconds since the newest sample taken by then, or 0 if there is none."""
         taken = int(self.sampled.searchsorted(time, side="right"))
-        return time - float(self.sampled[taken - 1]) if taken else 0.0
+        if not taken or self.interval is None:
+            return None
+        age = time - float(self.sampled[taken - 1])
+        return age if age > self.delay + OVERDUE * self.interval else None
