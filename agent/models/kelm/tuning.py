@@ -39,7 +39,7 @@ _LAB_TREND_MEMORY = 300  # lab results
 _REFINEMENTS = 2
 _FAST_PLANT_BINS = 4  # a plant is fast if most of the relevance lies in so many of the newest bins
 _MIN_RESULTS_BETWEEN = 3  # tunings
-_MAX_RESULTS_BETWEEN = 150
+_MAX_RESULTS_BETWEEN = 100
 
 
 class Tuning(Struct, frozen=True):

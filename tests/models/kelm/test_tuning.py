@@ -110,9 +110,9 @@ def test_full_models_of_a_hundred_tags_hold_under_25_megabytes():
     assert allocated < 25e6
 
 
-def test_tunings_come_often_at_first_and_then_every_150_results():
+def test_tunings_come_often_at_first_and_then_every_hundred_results():
     tuned_at = [0]
     for learned in range(1500):
         tuned_at += [learned] * is_due(learned, tuned_at[-1])
     assert tuned_at[1:5] == [5, 8, 11, 14]
-    assert list(np.diff(tuned_at)[-3:]) == [150] * 3
+    assert list(np.diff(tuned_at)[-3:]) == [100] * 3
