@@ -4,8 +4,9 @@ import math
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import starmap
 
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from agent.records import Estimate
@@ -18,7 +19,7 @@ LONGEST_EXACT_STEP = 1800  # seconds; a step up to this is taken to have all its
 _OF_SPAN = "where target = ? and step = ? and time between ? and ?"
 
 
-class TrendStep(NamedTuple):
+class TrendStep(Struct, frozen=True, array_like=True, gc=False):
     """This sums up the published estimates of one step. Its fields mean what those of `TrendPoint` do."""
 
     time: float
@@ -35,8 +36,8 @@ class TrendStep(NamedTuple):
     spec_high: float | None
 
 
-class StepReason(NamedTuple):
-    """This says why some of a step's estimates were not good."""
+class StepReason(Struct, frozen=True, array_like=True, gc=False):
+    """This says why some of a step's estimates were not good. A long trend has thousands of these."""
 
     time: float
     status: str
@@ -62,8 +63,8 @@ def from_estimates(
     lab = lab_peaks.read_points(connection, target, start, math.nextafter(end, math.inf), MAX_POINTS + 1)
     if len(lab) > MAX_POINTS:
         return None
-    shared = TrendStep._fields.index("spec_low")  # this many first fields are also those of a TrendPoint
-    steps = [TrendStep._make(astuple(estimate_point(estimate))[:shared] + estimate.spec) for estimate in estimates]
+    shared = TrendStep.__struct_fields__.index("spec_low")  # this many first fields are also those of a TrendPoint
+    steps = [TrendStep(*astuple(estimate_point(estimate))[:shared] + estimate.spec) for estimate in estimates]
     reasons = [
         StepReason(estimate.time, estimate.status, 1, reason.text)
         for estimate in estimates
@@ -85,7 +86,7 @@ def from_steps(connection: sqlite3.Connection, target: str, step: int, start: fl
     lab: list[LabPoint] = []
     replayed = []
     for *figures, peaks, replayed_low, replayed_high in rows:
-        summary = TrendStep._make(figures)
+        summary = TrendStep(*figures)
         if summary.estimates:
             steps.append(summary)
         if peaks:
@@ -93,7 +94,7 @@ def from_steps(connection: sqlite3.Connection, target: str, step: int, start: fl
         if replayed_low is not None:
             replayed.append((summary.time + step / 2, replayed_low, replayed_high))
     query = f"select time, status, count, text from trend_reasons {_OF_SPAN} order by time"
-    reasons = list(map(StepReason._make, connection.execute(query, span)))
+    reasons = list(starmap(StepReason, connection.execute(query, span)))
     lab = [point for point in lab if start <= point.time <= end]
     if step <= LONGEST_EXACT_STEP:
         replayed = _replayed_at_samples(lab)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from agent.reports.charts.axes import Axis, time_axis, value_axis
 from agent.reports.charts.xy_charts import typical_interval_ends
 from agent.service.trends.input_series import read_input, series_is_complete
 from agent.store.store_reader import StoreReader
-from agent.store.trends.detailed_trend import LONGEST_EXACT_STEP, DetailedTrend, TrendStep
+from agent.store.trends.detailed_trend import LONGEST_EXACT_STEP, DetailedTrend
 from agent.store.trends.lab_peaks import LabPoint
 from agent.web.specs import specs_by_grade
 from agent.web.trend.address import TrendAddress, drawable_inputs
@@ -24,7 +24,7 @@ _INPUT_TICKS = 4
 
 
 def chart_data(address: TrendAddress, config: Config) -> dict[str, object]:
-    """Read a trend. Rows are arrays, in the order of their named tuples, and times are seconds since 1970."""
+    """Read a trend. Rows are arrays, in the order of their fields, and times are seconds since 1970."""
     target = config.targets[address.target]
     width = float(config.plant.bin)
     # It ends at the next bin's edge, so that the chart stands still between one estimate and the next.
@@ -76,8 +76,7 @@ def _lab_row(point: LabPoint, spec: Spec) -> tuple[float, float, str, bool, bool
 
 def _spec_changes(trend: DetailedTrend, lab_specs: Sequence[Spec]) -> list[tuple[float, float | None, float | None]]:
     """List each time from which other limits applied, with those limits."""
-    known = [(step.time, (step.spec_low, step.spec_high)) for step in trend.steps]
-    known = [(time, spec) for time, spec in known if spec != _NO_SPEC]
+    known = [(step.time, spec) for step in trend.steps if (spec := (step.spec_low, step.spec_high)) != _NO_SPEC]
     known += [(point.time, spec) for point, spec in zip(trend.lab, lab_specs, strict=True)]
     changes = []
     current = None
@@ -90,8 +89,9 @@ def _spec_changes(trend: DetailedTrend, lab_specs: Sequence[Spec]) -> list[tuple
 
 def _estimate_axis(units: str, trend: DetailedTrend, specs: Sequence[tuple[float | None, ...]]) -> Axis:
     """Choose the scale. A held result may be a typo a hundred times too large, so it has no say."""
-    figures = slice(TrendStep._fields.index("low"), TrendStep._fields.index("upper") + 1)
-    low, high, lower, upper = np.array([step[figures] for step in trend.steps], float).reshape(-1, 4).T
+    low, high, lower, upper = (
+        np.array(list(map(attrgetter(field), trend.steps)), float) for field in ("low", "high", "lower", "upper")
+    )
     lab = [point.value for point in trend.lab if not point.held]
     replayed = [value for _, *peaks in trend.replayed for value in peaks]
     limits = [limit for _, *spec in specs for limit in spec if limit is not None]
