@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from agent.store.disk.paths import database_path
+from agent.store.lab.result_search import ResultFilter
 from agent.store.periods import PeriodFilter
 from agent.store.store_reader import StoreReader
 from tests.service.rig import at, levels, truth
@@ -56,5 +57,14 @@ def test_commands_read_a_store_of_format_1_as_it_is_and_its_migration_makes_it_s
     rig.start()
     with StoreReader(rig.data_dir) as reader:
         periods = reader.periods.search(PeriodFilter(), (math.inf, 0), backwards=True, limit=100)
+        everything, by_chemist = (
+            reader.result_search.search(ResultFilter(text=text), (-math.inf, 0), backwards=False, limit=100)
+            for text in ("", "Chemist")
+        )
+        trend = reader.detailed_trend("lime", at(-9000), at(MINUTES))
+    assert [found.row for found in everything] == rig.read("results")
+    assert 40 in [found.row.id for found in by_chemist]
+    assert all("chemist" in [one.who for one in rig.read("revisions", found.row.id)] for found in by_chemist)
+    assert sum(step.estimates for step in trend.steps) == 10
     assert [(period.code, period.start) for _, period in periods] == [(alarm.code, alarm.time) for alarm in raised]
     assert [point.lab_high for point in rig.read("trend", "lime", at(-9000), at(MINUTES)).points] == peaks
