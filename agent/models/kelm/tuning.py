@@ -92,13 +92,12 @@ def tune(examples: Examples, previous: Tuning | None, budget: Budget, preset: Pr
     earlier_warped = earlier.get(WARPED)
     # The main recipe is a far better start than the prior, and its θ has the same layout.
     warped_start = earlier_warped if earlier_warped and earlier_warped.features.same_layout(prior.features) else main
-    trend_tuner = _Tuner(examples.latest(_LAB_TREND_MEMORY), budget)
-    trend_prior = replace(trend_tuner.prior(np.arange(0), _NEWEST_BIN_EDGES), warped=True)
+    trend_prior = replace(tuner.prior(np.arange(0), _NEWEST_BIN_EDGES), warped=True)
     recipes = {
         MAIN: main,
         WARPED: tuner.optimise(warped_prior, warped_start),
         COARSE: tuner.optimise(tuner.prior(prior.features.tags, coarse_edges), earlier.get(COARSE)),
-        LAB_TREND: trend_tuner.optimise(trend_prior, earlier.get(LAB_TREND)),
+        LAB_TREND: tuner.optimise(trend_prior, earlier.get(LAB_TREND)),
     }
     return Tuning(preset, shares, all_tags_recipe, recipes)
 
