@@ -3,7 +3,7 @@
 It is too long for `make bench`.
 
 python -m tests.benchmarks.networks_on_records six      # the six networks and the paper preset, three seeds each
-python -m tests.benchmarks.networks_on_records blend    # the backtest, with and without the default bundle
+python -m tests.benchmarks.networks_on_records blend    # the long records' backtests, with and without a default bundle
 """
 
 import csv
@@ -23,13 +23,16 @@ from exporter.recipe import NETWORKS, Recipe
 from tests.environment import SHARED, plantgate
 
 SEEDS = (0, 1, 2)
+LONG_RECORD = 600  # lab results. Only records with more count in the blend's figure.
+BLEND_TARGET = 0.98
 
 
 class Halves:
     def __init__(self, folder):
         self.name, self.files = folder.name, (folder / "process.csv", folder / "lab.csv")
         record = load_record(self.files[:1], self.files[1:], ReadOptions())
-        self.second = pair_history(record.config, record.blocks(), record.results)[len(record.results) // 2 :]
+        self.results = len(record.results)
+        self.second = pair_history(record.config, record.blocks(), record.results)[self.results // 2 :]
         self.first = exporter.load(*self.files, until=iso(self.second[0].result.sampled_at))
 
     def errors(self, bundle):
@@ -41,10 +44,14 @@ class Halves:
         return [np.sqrt(np.mean(each**2)) for each in (residuals, residuals - bias)]
 
     def backtest(self, out, *options):
+        """Return the rows of `estimates.csv` that are in the second half and have an estimate."""
         plantgate("backtest", "--process", self.files[0], "--lab", self.files[1], "--out", out, *options, check=True)
         with (out / "estimates.csv").open() as file:
-            rows = list(csv.DictReader(file))[-len(self.second) :]
-        return np.sqrt(np.mean([(float(row["estimate"]) - float(row["lab"])) ** 2 for row in rows]))
+            return [row for row in list(csv.DictReader(file))[-len(self.second) :] if row["estimate"]]
+
+
+def rmse(rows, column):
+    return np.sqrt(np.mean([(float(row[column]) - float(row["lab"])) ** 2 for row in rows if row[column]]))
 
 
 def geometric_mean(values):
@@ -69,14 +76,24 @@ def six(records, scratch):
 
 
 def blend(records, scratch):
+    bundle = scratch / "network.bundle"
+    print("record | results scored | the blend's RMSE without the bundle | with it ÷ without | the bundle's ÷ without")
     ratios = []
     for record in records:
-        exporter.train(record.first).save_bundle(scratch / "bundle")
-        without, with_it = record.backtest(scratch), record.backtest(scratch, "--bundle", scratch / "bundle")
-        ratios.append(with_it / without)
-        print(f"{record.name}: {without:.5g} without the bundle, {with_it:.5g} with it: {ratios[-1]:.4f}", flush=True)
-    print(f"Geometric mean: {geometric_mean(ratios):.4f} (target 1 at most)")
-    return geometric_mean(ratios) > 1
+        if record.results <= LONG_RECORD:
+            continue
+        exporter.train(record.first).save_bundle(bundle)
+        without = rmse(record.backtest(scratch), "estimate")
+        rows = record.backtest(scratch, "--bundle", bundle)
+        blended = rmse(rows, "estimate") / without
+        alone = rmse(rows, bundle.stem) / without
+        ratios.append((blended, alone))
+        print(f"{record.name} | {len(rows)} | {without:.4g} | {blended:.4f} | {alone:.3f}", flush=True)
+    blended, alone = geometric_mean(ratios)
+    print(
+        f"Geometric mean: {blended:.4f} with the bundle (target {BLEND_TARGET} at most), and {alone:.3f} for it alone"
+    )
+    return blended > BLEND_TARGET
 
 
 if __name__ == "__main__":
