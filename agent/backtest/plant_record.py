@@ -101,7 +101,7 @@ def load_records(
 ) -> list[PlantRecord]:
     """Read a record for each target. The readings and the lab results are each a path, a data frame or a list of them.
 
-    Without a config, every tag of the readings is an input.
+    Without a config, every tag of the readings is an input, unless it bears the name of a target.
     """
     from agent.tables.files.encoding_notes import add_notes_to_errors
     from agent.tables.plant_files import read_plant
@@ -129,22 +129,44 @@ def _from_tables(
     config_names = match_lab_names(config, list(dict.fromkeys(result.target for result in lab.results)), {})
     results = [structs.replace(result, target=config_names.get(result.target, result.target)) for result in lab.results]
     wanted = [config_names.get(name, name) for name in options.targets]
-    tags = config.resolve_aliases(process.tags)
+    all_tags = config.resolve_aliases(process.tags)
+    copies = [] if config.targets else _lab_copies(all_tags, wanted or [each.target for each in results], overrides)
+    kept = [position for position, tag in enumerate(all_tags) if tag not in copies]
+    tags = tuple(all_tags[position] for position in kept)
+    notes = [*process.notes, *lab.notes]
+    if copies:
+        notes.append(
+            f"Left out of the inputs, as the lab has results of that name: {join_names(copies)}. "
+            "A copy of the results would give them away. If it is a sensor, rename it or name it with --input."
+        )
+        if not tags:
+            raise InputError("Every tag of the readings is in the lab results too. Choose with --target NAME.")
     if not config.targets:
         known = {name: Tag(units=process.units.get(name, "")) for name in tags}
         plant = structs.replace(config.plant, timezone=options.lab_timezone or options.timezone or "UTC")
         config = structs.replace(config, tags=known | config.tags, plant=plant)
 
     def blocks() -> Iterator[Readings]:
-        return (Readings(block.times, tags, block.values) for block in process.blocks())
+        for block in process.blocks():
+            yield Readings(block.times, tags, block.values[:, kept] if copies else block.values)
 
     records = []
     for record in _build_records(config, overrides, wanted, tags, process.period, blocks, results):
         _check_overlap(record, process)
         with_spans = [with_composite_span(result, record.config) for result in record.results]
         related = [with_composite_span(result, record.related_config) for result in record.related_results]
-        records.append(replace(record, results=with_spans, related_results=related, notes=[*process.notes, *lab.notes]))
+        records.append(replace(record, results=with_spans, related_results=related, notes=notes))
     return records
+
+
+def _lab_copies(tags: Sequence[str], targets: Sequence[str], overrides: TargetOverrides) -> list[str]:
+    """List the tags that are named as a target or a lab input is, unless they were asked for as inputs.
+
+    A table that joins the lab's results to the readings has each at its time sampled, before it was known.
+    """
+    lab_columns = {name.casefold() for name in (*targets, *overrides.lab_inputs, *overrides.estimate_inputs)}
+    asked_for = {*(overrides.inputs or ()), overrides.grade} - set(overrides.lab_inputs)
+    return [tag for tag in tags if tag.casefold() in lab_columns and tag not in asked_for]
 
 
 def _check_overlap(record: PlantRecord, process: "ProcessTable") -> None:
