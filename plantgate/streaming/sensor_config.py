@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 from msgspec import structs
 
 from agent.config import Config, load_config
@@ -48,8 +49,14 @@ def config_from_keywords(target: str, inputs: Sequence[str], settings: Mapping[s
         config = structs.replace(config, tags=dict.fromkeys(_tags_of(config, target), Tag()))
         mistakes = list(config_mistakes(config))
     if mistakes:
-        raise InputError("\n".join(f"`{key.rpartition('.')[2]}`: {hint.rstrip('.')}." for key, hint in mistakes))
+        raise InputError("\n".join(_sentence(key, hint) for key, hint in mistakes))
     return config
+
+
+def _sentence(key: str, hint: str) -> str:
+    """Word a config's mistake as that of the keyword with which its key ends."""
+    full_stop = "" if hint.endswith((".", "?")) else "."
+    return f"`{key.rpartition('.')[2]}`: {hint}{full_stop}"
 
 
 def _tags_of(config: Config, target: str) -> tuple[str, ...]:
@@ -62,4 +69,8 @@ def _tags_of(config: Config, target: str) -> tuple[str, ...]:
 def _toml_value(value: object) -> object:
     if isinstance(value, timedelta):
         return duration_text(value.total_seconds())
-    return list(value) if isinstance(value, tuple) else value
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _toml_value(item) for key, item in value.items()}
+    return [_toml_value(item) for item in value] if isinstance(value, tuple | list) else value

@@ -1,6 +1,7 @@
 """This module defines `plantgate.SoftSensor`, the daemon's engine with the methods of a River model."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -47,7 +48,7 @@ class SoftSensor:
         bundle: FilePath | None = None,
         **settings: Any,
     ) -> None:
-        network = None if bundle is None else Bundle.open(read_bundle_file(Path(bundle)), str(bundle))
+        network = None if bundle is None else _open_bundle(Path(bundle))
         if config is not None and inputs is None and not settings:
             self._config = config_from_file(Path(config), target)
         elif config is None and inputs is not None:
@@ -143,6 +144,14 @@ class SoftSensor:
         return np.array([_reading(tag, by_tag.get(tag)) for tag in self.tags])
 
 
+def _open_bundle(path: Path) -> Bundle:
+    try:
+        content = read_bundle_file(path)
+    except OSError as error:
+        raise InputError(f"`bundle`: {path} cannot be read: {error.strerror}.") from None
+    return Bundle.open(content, str(path))
+
+
 def _measured_tags(config: Config, target: str) -> tuple[str, ...]:
     """List the tags that a target needs readings of, which are neither formulas nor the lab's."""
     needed = config.with_formula_inputs(config.targets[target].tags)
@@ -150,7 +159,8 @@ def _measured_tags(config: Config, target: str) -> tuple[str, ...]:
 
 
 def _reading(tag: str, value: Any) -> float:
+    is_gap = value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
     try:
-        return math.nan if value is None else float(value)
+        return math.nan if is_gap else float(value)
     except (TypeError, ValueError):
         raise InputError(f"`x`: the reading of {tag} is {value!r}. Give a number, or None for a gap.") from None

@@ -100,7 +100,8 @@ def test_a_gateways_config_gives_it_formulas_aliases_and_lab_tags(tmp_path):
     ("arguments", "message"),
     [
         ({}, "Give either `inputs`"),
-        ({"inputs": TAGS, "windows": 3}, '`windows`: .*"window"'),
+        ({"inputs": TAGS, "windows": 3}, r'`windows`: .*"window"\?$'),
+        ({"inputs": TAGS, "bundle": "nowhere.bundle"}, "`bundle`: nowhere.bundle cannot be read"),
         ({"inputs": TAGS, "lead": 5}, "`lead`: .*not a duration"),
         ({"inputs": TAGS, "bin": timedelta(0)}, "`bin`: it must be at least"),
         ({"inputs": TAGS, "running": "feed >"}, "`running`: "),
@@ -142,3 +143,16 @@ def test_a_result_that_is_older_than_the_bins_is_refused(monkeypatch):
         sensor.predict_one({"time": 1.8e9 + 60 * minute, "feed": minute})
     with pytest.raises(InputError, match="older than the 10 bins"):
         sensor.learn_one({"time": 1.8e9}, 1.0)
+
+
+def test_the_gap_of_a_nullable_column_is_a_gap():
+    sensor = plantgate.SoftSensor(["feed", "fuel"])
+    estimate = sensor.estimate_one({"time": 1.8e9, "feed": pd.NA, "fuel": 12})
+    assert [reason.text for reason in estimate.reasons if reason.code == "tag_missing"] == [
+        "There is no reading of feed."
+    ]
+
+
+@pytest.mark.parametrize("spec", [np.array([1, 2]), (np.float64(1), np.int64(2))])
+def test_a_setting_may_be_made_of_numpys_numbers(spec):
+    assert plantgate.SoftSensor(TAGS, spec=spec).estimate_one({"time": 1.8e9}).spec == (1, 2)
