@@ -34,7 +34,15 @@ _ESTIMATE_TYPES: dict[str, type] = {
     "qualifier": str,
 }
 _SCORE_TYPES: dict[str, type] = {"model": str, "count": int}
-_BUNDLE_TYPES: dict[str, type] = {"bundle": str, "improves": bool, "count": int, "answer": str}
+_BUNDLE_TYPES: dict[str, type] = {
+    "bundle": str,
+    "improves": bool,
+    "count": int,
+    "rmse_with": float,
+    "rmse_without": float,
+    "rmse_alone": float,
+    "answer": str,
+}
 # The report has a frame of its own, so that its styles and the notebook's stay apart.
 _NOTEBOOK_FRAME = '<iframe sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
 
@@ -106,6 +114,9 @@ class BacktestResult:
     def __iter__(self) -> Iterator[str]:
         return iter(self._outputs)
 
+    def __len__(self) -> int:
+        return len(self._outputs)
+
     def __repr__(self) -> str:
         return "\n".join(f"{target}: {self[target].verdict.headline}" for target in self.targets)
 
@@ -121,9 +132,9 @@ class BacktestResult:
         for findings in self._findings:
             label: Row = {"target": findings.target} if len(self._outputs) > 1 else {}
             rows += [label | row for row in rows_of(findings)]
-        known_types = {"target": str, **column_types}
+        known_types = {"target": str, **column_types} if len(self._outputs) > 1 else column_types
         types = {name: known_types.get(name, float) for row in rows for name in row}
-        return build_frame(self._frames, types, rows)
+        return build_frame(self._frames, types or known_types, rows)
 
 
 def _estimate_rows(findings: BacktestFindings) -> list[Row]:

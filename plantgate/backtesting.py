@@ -11,6 +11,7 @@ from agent.backtest.parallel_runs import run_tasks
 from agent.cli.backtest_options import backtest_options
 from agent.cli.keyword_options import parse_keywords
 from agent.cli.option_wording import errors_in_argument_words
+from agent.errors import InputError
 from agent.tables.files.table_sources import FrameKind, NamedFrame, Tables, table_sources
 from plantgate.backtest_keywords import BacktestKeywords, FilePath
 from plantgate.backtest_result import BacktestResult
@@ -36,6 +37,10 @@ def backtest(
     With `out`, the result is also saved in that folder. `progress` is called with the fraction that is done.
     `frames` is the kind of frame to give back. By default it is the kind that was passed, or polars for paths.
     """
+    if (process is None or lab is None) and not options.get("store"):
+        raise InputError("Give both `process` and `lab`, each as a frame or a path, or else store=True.")
+    if progress is not None and not callable(progress):
+        raise InputError("`progress` must be a function that takes the fraction done, such as `print`.")
     process_sources = [] if process is None else table_sources(process, "process")
     lab_sources = [] if lab is None else table_sources(lab, "lab")
     if options.get("sister_process") is not None:

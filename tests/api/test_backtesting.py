@@ -111,6 +111,7 @@ def test_keywords_take_pythons_own_values(few, tmp_path):
         ({"column": {"colour": "x"}}, "`column`: write ROLE=NAME"),
         ({"config": "nowhere.toml"}, "`config`: File 'nowhere.toml' does not exist"),
         ({"store": True}, "Give process=FILE and lab=FILE, or else `store`"),
+        ({"progress": True}, "`progress` must be a function"),
         ({"frames": "arrow"}, "`frames`: 'arrow' is not a kind of frame"),
     ],
 )
@@ -118,6 +119,11 @@ def test_an_error_names_the_argument_and_no_option(few, keywords, message):
     with pytest.raises(plantgate.InputError, match=message) as raised:
         plantgate.backtest(*few, **keywords)
     assert "--" not in str(raised.value)
+
+
+def test_a_table_that_is_not_given_is_named(few):
+    with pytest.raises(plantgate.InputError, match="Give both `process` and `lab`, each as a frame"):
+        plantgate.backtest(few[0])
 
 
 def test_an_unknown_keyword_is_a_type_error_with_a_hint(few):
@@ -173,6 +179,7 @@ def test_backtests_of_several_plants_map_over_a_dask_cluster(frames, result):
     assert first.estimates["estimate"].equals(result.estimates["estimate"])
     assert second.estimates["estimate"].min() > 5
     assert list(third) == third.targets == ["lime", "so3"]
+    assert len(third) == 2
 
 
 def test_the_limit_on_threads_lasts_until_its_last_user_ends():
@@ -186,3 +193,25 @@ def test_the_limit_on_threads_lasts_until_its_last_user_ends():
             first.__exit__(None, None, None)
             assert threads() == {1}
         assert threads() == {2}
+
+
+@pytest.mark.parametrize("keywords", [{}, {"target": "so3", "lab_input": "lime"}])
+def test_lab_results_that_were_joined_to_the_readings_are_no_input(frames, keywords):
+    process, lab = frames[0][:250], frames[1][:12]
+    lab = lab.assign(so3=lab["lime"] * 2)
+    joined = process.join(lab.set_index("sampled_at")[["lime", "so3"]].rename(columns={"so3": "SO3"}))
+    result = plantgate.backtest(joined[["lime", "feed", "heat", "SO3", "fuel"]], lab, jobs=1, **keywords)
+    pd.testing.assert_frame_equal(result.estimates, plantgate.backtest(process, lab, jobs=1, **keywords).estimates)
+    assert any("results of that name: lime, SO3" in note for note in result.notes)
+
+
+def test_a_sensor_with_the_targets_name_is_an_input_on_request(few, tmp_path):
+    process = few[0].rename(columns={"heat": "lime"})
+    plantgate.backtest(process, few[1], input=["feed", "lime"], out=tmp_path)
+    assert 'inputs = ["feed", "lime"]' in (tmp_path / "plantgate.toml").read_text()
+    with pytest.raises(plantgate.InputError, match="Every tag of the readings is in the lab results too"):
+        plantgate.backtest(process[["lime"]], few[1])
+
+
+def test_with_no_bundle_the_frame_of_bundles_still_has_its_columns(result):
+    assert result.bundles[["bundle", "improves", "count", "rmse_with", "rmse_without", "rmse_alone", "answer"]].empty
