@@ -98,7 +98,7 @@ class CosMkelmRegressor(TabularRegressor):
 
     def _start(self, table: Array, values: Array) -> None:
         self.n_samples_seen_ = len(values)
-        self._table = table.copy()  # the caller may fill the same array with its next rows
+        self._table = table
         self._values = values
         self._recipe = None
         self._tune_and_fit()

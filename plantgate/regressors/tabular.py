@@ -17,6 +17,7 @@ from agent.models.kelm.tuning import MAX_RESULTS
 from agent.records import Array
 
 _ROWS_AT_ONCE = 256  # in a prediction, which bounds the memory that it needs
+_FLOAT64_ROUNDING = 1e-14  # relative
 _X_CHECKS: dict[str, Any] = {"dtype": np.float64, "order": "C", "ensure_all_finite": "allow-nan"}
 
 
@@ -25,6 +26,7 @@ class TabularRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]  # 
 
     preset: Preset
     model_: Model
+    _origin: Array  # (columns,) the medians of the first table, or 0 for a column of gaps
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -32,7 +34,7 @@ class TabularRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]  # 
         return tags
 
     def _check_table(self, X: ArrayLike, y: ArrayLike, *, reset: bool, min_rows: int = 1) -> tuple[Array, Array]:
-        """Return X and y as float64 arrays. With `reset`, X's columns become the ones that later tables must have."""
+        """Return X, less its origin, and y as float64 arrays. With `reset`, later tables must have X's columns."""
         if self.preset not in ("tuned", "paper"):
             raise ValueError(f'preset must be "tuned" or "paper", not {self.preset!r}.')
         table, values = validate_data(self, X, y, reset=reset, y_numeric=True, ensure_min_samples=min_rows, **_X_CHECKS)
@@ -41,11 +43,18 @@ class TabularRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]  # 
                 f"X has {table.shape[1]:,} columns, and the limit is {MAX_INPUTS}. "
                 "Put a step that selects or combines them first, such as SelectKBest or PCA."
             )
-        return table, values.astype(np.float64)
+        if reset:
+            self._origin = np.nanmedian(np.where(np.isnan(table).all(axis=0), 0.0, table), axis=0)
+        return self._centred(table), values.astype(np.float64)
+
+    def _centred(self, table: Array) -> Array:
+        """Subtract the origin, since the models ignore a column that varies only beyond a sensor's seven digits."""
+        is_only_rounding = np.isclose(table, self._origin, rtol=_FLOAT64_ROUNDING, atol=0)
+        return np.where(is_only_rounding, 0.0, table - self._origin)
 
     def _predict_in_batches(self, X: ArrayLike) -> list[Prediction]:
         check_is_fitted(self, "model_")
-        inputs = as_inputs(validate_data(self, X, reset=False, **_X_CHECKS))
+        inputs = as_inputs(self._centred(validate_data(self, X, reset=False, **_X_CHECKS)))
         predictions = []
         for start in range(0, len(inputs), _ROWS_AT_ONCE):
             prediction = self.model_.predict(inputs[start : start + _ROWS_AT_ONCE])

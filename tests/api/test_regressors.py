@@ -163,3 +163,19 @@ def test_the_manuals_example_runs():
     names = {}
     exec(page.partition("```python")[2].partition("```")[0], names)
     assert np.corrcoef(names["mean"], names["y"][300:])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("model", [CosMkelmRegressor(), RbfRegressor(generations=1, random_state=0)])
+def test_a_column_that_varies_little_beside_its_level_still_counts(model):
+    table = np.random.default_rng(0).normal(size=(120, 2))
+    values = np.sin(table[:, 0]) + 0.3 * table[:, 1]
+    table[:, 0] += 1e9
+    assert model.fit(table[:90], values[:90]).score(table[90:], values[90:]) > 0.9
+
+
+@pytest.mark.parametrize("model", [CosMkelmRegressor(), RbfRegressor(generations=1, random_state=0)])
+def test_a_column_that_varied_only_by_rounding_counts_for_nothing(model):
+    table = np.column_stack([X[:60, :5], np.resize([0.3, 0.1 + 0.2], 60)])
+    before = model.fit(table, Y[:60]).predict(table)
+    table[:, 5] = 0.4
+    np.testing.assert_allclose(model.predict(table), before)
