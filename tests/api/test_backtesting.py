@@ -215,3 +215,9 @@ def test_a_sensor_with_the_targets_name_is_an_input_on_request(few, tmp_path):
 
 def test_with_no_bundle_the_frame_of_bundles_still_has_its_columns(result):
     assert result.bundles[["bundle", "improves", "count", "rmse_with", "rmse_without", "rmse_alone", "answer"]].empty
+
+
+def test_a_note_counts_a_frames_rows_as_iloc_does(few):
+    process = few[0].reset_index()
+    process.loc[5, "time"] = pd.NaT
+    assert any("without a time, first at row 5:" in note for note in plantgate.backtest(process, few[1]).notes)

@@ -42,7 +42,11 @@ class Sheet:
 
     def location(self, line: int) -> str:
         """Name a line for a message. A frame's rows are counted from 0, without the header."""
-        return f"{self.name}, row {line - _FIRST_LINE_OF_FRAME}" if self.is_frame else f"{self.name}, line {line}"
+        return f"{self.name}, {self.row_name(line)}"
+
+    def row_name(self, line: int) -> str:
+        """Name a file's line, or the row of a frame that it stands for."""
+        return f"row {line - _FIRST_LINE_OF_FRAME}" if self.is_frame else f"line {line}"
 
     def rows(self, start: int = 1, strip: bool = True) -> Iterator[Row]:
         """Yield the rows that are not empty, from line `start` on. `strip` removes the spaces around cells."""

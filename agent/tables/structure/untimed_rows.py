@@ -58,7 +58,7 @@ class UntimedRows:
             self._hint = hint_for_bad_time(text)
         if not self._first_example:
             shown = text or next(filter(None, cells))
-            self._first_example = f"line {line}: {quote_cell(shown)}"
+            self._first_example = f"{table.sheet.row_name(line)}: {quote_cell(shown)}"
 
     def finish(self, timed_rows: int) -> list[str]:
         """Return notes on the rows that were left out, or refuse the table if they are too many."""
