@@ -4,6 +4,8 @@ from datetime import datetime, tzinfo
 from numbers import Real
 from typing import TypeAlias
 
+import numpy as np
+
 from agent.errors import InputError
 from agent.service.input_checks import EARLIEST, LATEST
 from agent.tables.cells.wall_clock import unique_timestamp
@@ -13,7 +15,7 @@ Moment: TypeAlias = datetime | str | float  # text is ISO 8601, and a number is 
 
 def to_seconds(moment: Moment, zone: tzinfo, argument: str) -> float:
     """Convert a time, which is in `zone` unless it has its own. Any error names the argument."""
-    if isinstance(moment, Real):
+    if isinstance(moment, Real) and not isinstance(moment, np.timedelta64):  # NumPy counts a span as a number.
         seconds = float(moment)
     else:
         try:  # The text of a pandas or NumPy time is ISO 8601 too.

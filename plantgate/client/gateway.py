@@ -74,7 +74,9 @@ class Gateway:
     def readings(self, tags: Names | None = None, *, since: Bound = None, until: Bound = None) -> Frame:
         """Give a row for each bin, with `time` and the mean of each tag. The default tags are all that targets need."""
         span, _ = self._span_and_targets(since, until)
-        names = [tags] if isinstance(tags, str) else tags or ()
+        if tags is None:
+            tags = ()
+        names = [tags] if isinstance(tags, str) else list(tags)
         columns: dict[str, list[object]] = defaultdict(list)
         for page in self._pages("api/readings", [*(("tag", name) for name in names), *span.time_query]):
             for column, values in page["columns"].items():

@@ -270,3 +270,14 @@ def test_another_servers_answer_is_an_error_and_no_redirect_is_followed(status, 
     with other_server(status, content_type) as (url, paths), pytest.raises(PlantgateError, match=message):
         Gateway(f"{url}/kiln-1/", "ana", PASSWORD).status()
     assert paths == ["/kiln-1/api/status"]
+
+
+def test_the_tags_may_be_a_frames_columns(connect):
+    gateway = connect(frames="pandas")
+    columns = gateway.readings().columns
+    assert gateway.readings(columns[1:3]).columns.tolist() == columns[:3].tolist()
+
+
+def test_a_span_of_numpys_is_not_taken_for_a_time(connect):
+    with pytest.raises(InputError, match=r"`since`: .* is not a time"):
+        connect().readings(since=np.timedelta64(10**9, "ns"))
