@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from agent.backtest.copied_results import copy_warnings
 from agent.clock import format_duration, iso
 from agent.config import Config
 from agent.config.mistakes import Mistakes
@@ -150,12 +151,14 @@ def _from_tables(
         for block in process.blocks():
             yield Readings(block.times, tags, block.values[:, kept] if copies else block.values)
 
+    first_block = next(blocks())
     records = []
     for record in _build_records(config, overrides, wanted, tags, process.period, blocks, results):
         _check_overlap(record, process)
         with_spans = [with_composite_span(result, record.config) for result in record.results]
         related = [with_composite_span(result, record.related_config) for result in record.related_results]
-        records.append(replace(record, results=with_spans, related_results=related, notes=notes))
+        warnings = copy_warnings(first_block, list(record.config.tags), record.results)
+        records.append(replace(record, results=with_spans, related_results=related, notes=[*warnings, *notes]))
     return records
 
 

@@ -221,3 +221,9 @@ def test_a_note_counts_a_frames_rows_as_iloc_does(few):
     process = few[0].reset_index()
     process.loc[5, "time"] = pd.NaT
     assert any("without a time, first at row 5:" in note for note in plantgate.backtest(process, few[1]).notes)
+
+
+def test_a_copy_of_the_results_under_another_name_is_the_first_note(few):
+    joined = few[0].assign(y=few[1].set_index("sampled_at")["lime"])
+    assert plantgate.backtest(joined, few[1]).notes[0].startswith("The input y equals the result of lime")
+    assert "equals the result" not in " ".join(plantgate.backtest(joined, few[1], input="feed").notes)
