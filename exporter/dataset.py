@@ -10,7 +10,8 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from agent.backtest.plant_record import PlantRecord, TargetOverrides, load_record
+from agent.backtest.plant_record import PlantRecord, TargetOverrides
+from agent.backtest.record_loading import load_record
 from agent.backtest.upstream_replay import estimate_upstream
 from agent.cli.keyword_options import parse_keywords
 from agent.cli.option_wording import errors_in_argument_words, in_argument_words

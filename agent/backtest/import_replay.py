@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from msgspec import msgpack
 
-from agent.backtest.plant_record import TargetOverrides, load_stored_records
+from agent.backtest.plant_record import TargetOverrides
+from agent.backtest.record_loading import load_stored_records
 from agent.backtest.replay import replay
 from agent.child_process import read_frame, write_frame
 from agent.config import Config

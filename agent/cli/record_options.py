@@ -99,7 +99,7 @@ def record_options(command: Command) -> Command:
             config_path = default_config()
 
         def read_records(**further: Any) -> "list[PlantRecord]":
-            from agent.backtest.plant_record import load_records, load_stored_records
+            from agent.backtest.record_loading import load_records, load_stored_records
             from agent.config import load_config
 
             config = load_config(config_path) if config_path else None

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from agent.backtest.plant_record import TargetOverrides, load_record
+from agent.backtest.plant_record import TargetOverrides
+from agent.backtest.record_loading import load_record
 from agent.backtest.replay import replay
 from agent.clock import iso
 from agent.config import load_config

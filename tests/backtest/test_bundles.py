@@ -8,7 +8,7 @@ import pytest
 import plantgate as api
 from agent.backtest.backtest_task import plan_tasks
 from agent.backtest.output_files import estimates_table
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.errors import InputError
 from agent.reports.backtest.bundle_verdicts import bundle_verdicts
 from agent.reports.backtest.scoring import select_scored

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from agent import cli
 from agent.backtest.design import run_design
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.cli.options import default_config
 from agent.errors import InputError
 from agent.models.contract import Budget

@@ -5,7 +5,8 @@ import tomllib
 import tomli_w
 
 from agent.backtest.draft_config import draft_text, write_draft
-from agent.backtest.plant_record import TargetOverrides, load_record
+from agent.backtest.plant_record import TargetOverrides
+from agent.backtest.record_loading import load_record
 from agent.config import load_config
 from agent.tables.read_options import ReadOptions
 from tests.backtest.sample_files import plant_files

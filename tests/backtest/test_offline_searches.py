@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from agent.backtest.plant_record import load_records
+from agent.backtest.record_loading import load_records
 from agent.backtest.replay import replay
 from agent.tables.read_options import ReadOptions
 from agent.worker.search_process import SearchProcess

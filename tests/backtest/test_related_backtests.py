@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.backtest.upstream_replay import estimate_upstream
 from agent.cli import plantgate
 from agent.clock import iso

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 from agent.backtest.backtest_task import BacktestTask
 from agent.backtest.output_folders import output_folders
 from agent.backtest.parallel_runs import run_tasks
-from agent.backtest.plant_record import TargetOverrides, load_records
+from agent.backtest.plant_record import TargetOverrides
+from agent.backtest.record_loading import load_records
 from agent.cli import plantgate
 from agent.config import Config
 from agent.config.tags import Tag

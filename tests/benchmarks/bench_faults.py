@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.backtest.replay import replay
 from agent.records import Readings
 from agent.tables.read_options import ReadOptions

@@ -15,7 +15,7 @@ from statistics import geometric_mean
 import numpy as np
 import polars as pl
 
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.backtest.replay import replay
 from agent.backtest.sister_files import SisterChoice, with_sister
 from agent.tables.read_options import ReadOptions

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.backtest.design import pair_newest, training_examples
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.engine.lab.ledger import RESULTS_IN_LEDGER
 from agent.models.contract import Budget, Examples
 from agent.models.kelm.tuning import tune

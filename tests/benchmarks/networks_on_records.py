@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import exporter
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.clock import iso
 from agent.engine.history_replay import pair_history
 from agent.models.lab_bias import adaptive_lab_bias

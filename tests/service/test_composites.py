@@ -1,6 +1,6 @@
 """A target's `composite` gives a span to each result that states none, by whichever way it comes."""
 
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.tables.read_options import ReadOptions
 from tests.service.rig import at, result
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from agent.backtest.plant_record import load_record
+from agent.backtest.record_loading import load_record
 from agent.clock import iso
 from agent.engine.engine import Engine
 from agent.records import Readings, Scan, ScanLayout

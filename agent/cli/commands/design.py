@@ -26,7 +26,7 @@ def design(read_records: RecordReader, out: Path, budget: float, generations: in
     Ctrl-C ends the search early, and writes the best so far.
     """
     from agent.backtest.design import run_design
-    from agent.backtest.plant_record import only_record
+    from agent.backtest.record_loading import only_record
     from agent.models.contract import Budget
     from agent.reports.pareto_front import front_lines, write_front
 

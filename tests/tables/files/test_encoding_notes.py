@@ -2,7 +2,8 @@
 
 import pytest
 
-from agent.backtest.plant_record import TargetOverrides, load_record
+from agent.backtest.plant_record import TargetOverrides
+from agent.backtest.record_loading import load_record
 from agent.errors import InputError
 from agent.tables.file_inspection import inspect_files
 from agent.tables.plant_files import read_plant
