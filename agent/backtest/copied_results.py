@@ -10,8 +10,8 @@ _FEWEST_VALUES = 5  # different ones, since a few may agree by chance
 _SHARE_THAT_AGREES = 0.9
 
 
-def copy_warnings(readings: Readings, inputs: Sequence[str], results: Sequence[LabResult]) -> list[str]:
-    """Warn of each input whose newest reading, at nearly every time sampled, is that sample's very result."""
+def copies_of_results(readings: Readings, inputs: Sequence[str], results: Sequence[LabResult]) -> list[str]:
+    """List each input whose newest reading, at nearly every time sampled, is that sample's very result."""
     times = readings.times
     within = [result for result in results if len(times) and times[0] <= result.sampled_at <= times[-1]]
     values = np.array([result.value for result in within])
@@ -19,9 +19,13 @@ def copy_warnings(readings: Readings, inputs: Sequence[str], results: Sequence[L
         return []
     rows = np.searchsorted(times, [result.sampled_at for result in within], side="right") - 1
     shares = np.isclose(readings.values[rows], values[:, None], rtol=1e-6, atol=0).mean(axis=0)
-    return [
-        f"The input {tag} equals the result of {within[0].target} at the time sampled. If it is a copy of the lab's "
-        "results, it gives them away and no score can be trusted. Remove it, or choose the others with --input."
-        for tag, share in zip(readings.tags, shares, strict=True)
-        if tag in inputs and share >= _SHARE_THAT_AGREES
-    ]
+    agreeing = [tag for tag, share in zip(readings.tags, shares, strict=True) if share >= _SHARE_THAT_AGREES]
+    return [tag for tag in agreeing if tag in inputs]
+
+
+def copy_warning(tag: str, target: str) -> str:
+    """Word the note on an input that equals a target's results."""
+    return (
+        f"The input {tag} equals the result of {target} at the time sampled. A copy of the lab's results "
+        "gives them away, so that no score can be trusted. Remove it, or choose the others with --input."
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from agent.backtest.copied_results import copy_warnings
+from agent.backtest.copied_results import copies_of_results, copy_warning
 from agent.backtest.plant_record import PlantRecord, TargetOverrides
 from agent.backtest.record_building import build_records
 from agent.clock import iso
@@ -108,8 +108,11 @@ def _from_tables(
         _check_overlap(record, process)
         with_spans = [with_composite_span(result, record.config) for result in record.results]
         related = [with_composite_span(result, record.related_config) for result in record.related_results]
-        warnings = copy_warnings(first_block, list(record.config.tags), record.results)
-        records.append(replace(record, results=with_spans, related_results=related, notes=[*warnings, *notes]))
+        leaks = copies_of_results(first_block, list(record.config.tags), record.results)
+        own_notes = [*(copy_warning(tag, record.target) for tag in leaks), *notes]
+        records.append(
+            replace(record, results=with_spans, related_results=related, notes=own_notes, leaking_inputs=leaks)
+        )
     return records
 
 

@@ -223,7 +223,12 @@ def test_a_note_counts_a_frames_rows_as_iloc_does(few):
     assert any("without a time, first at row 5:" in note for note in plantgate.backtest(process, few[1]).notes)
 
 
-def test_a_copy_of_the_results_under_another_name_is_the_first_note(few):
+def test_a_copy_of_the_results_under_another_name_voids_the_verdict(few):
     joined = few[0].assign(y=few[1].set_index("sampled_at")["lime"])
-    assert plantgate.backtest(joined, few[1]).notes[0].startswith("The input y equals the result of lime")
-    assert "equals the result" not in " ".join(plantgate.backtest(joined, few[1], input="feed").notes)
+    result = plantgate.backtest(joined, few[1])
+    assert result.notes[0].startswith("The input y equals the result of lime")
+    assert not result.verdict.works
+    assert result.verdict.headline.startswith("An input gives the lab results away")
+    without = plantgate.backtest(joined, few[1], input="feed")
+    assert "equals the result" not in " ".join(without.notes)
+    assert "away" not in without.verdict.headline
