@@ -41,7 +41,7 @@ HEADINGS_BY_ROLE = {
         "value val varvalue reading valuey floatvalue realvalue wert messwert valor valeur valore значение 值 数值"
     ),
     "quality": _word_set(
-        "isgood questionable confidence dataintegrity "
+        "isgood questionable confidence dataintegrity qc "
         "quality opcquality qualitycode validity status statuscode flag qualität güte calidad estado qualidade qualité "
         "qualità качество 质量"
     ),

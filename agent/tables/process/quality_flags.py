@@ -15,6 +15,8 @@ _GOOD_CODES = {100, *range(128, 220)}
 
 def has_quality_values(column: Column) -> bool:
     """Tell whether a column's cells look like quality flags: a usual code for good, or words for good and bad."""
+    if _has_hexadecimal_flags(column):
+        return True
     if column.has_numbers:
         return column.most_cells(lambda cell: cell in _USUAL_GOOD_CODES)
     flags = {vocabulary.normalise(cell) for cell in column.sample}
@@ -26,6 +28,8 @@ def is_quality_column(column: Column, previous: Column | None) -> bool:
     named_after_previous = previous is not None and column.normalised_name.startswith(previous.normalised_name)
     if vocabulary.QUALITY_HEADING_PATTERN.search(column.normalised_name):
         return has_quality_values(column) or (named_after_previous and not column.sample)
+    if _has_hexadecimal_flags(column):
+        return True
     if column.has_numbers:
         # A setpoint or an output is named after its tag too, and may well stand at 128.
         is_marked = "192" in column.sample or column.normalised_name.endswith(("q", "qc", "qual", "flag", "code"))
@@ -45,6 +49,11 @@ def owner_index(flag: Column, value_columns: dict[int, Column]) -> int:
     )
     owner = max(namesakes, key=lambda column: len(column.normalised_name), default=None)
     return owner.index if owner else flag.index - 1
+
+
+def _has_hexadecimal_flags(column: Column) -> bool:
+    """Tell whether most cells are OPC DA's code for good, in hexadecimal, which no reading is written in."""
+    return column.most_cells(lambda cell: re.fullmatch("0x0*[cC]0", cell) is not None)
 
 
 def _to_code(flag: str) -> float | None:

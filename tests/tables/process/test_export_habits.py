@@ -116,6 +116,15 @@ def test_the_good_codes_of_profibus_are_good(good, tmp_path):
     assert_reads(save_file(tmp_path, [["tag", "time", "value", "Quality"], *rows]), values=expected)
 
 
+@pytest.mark.parametrize(("heading", "spoiled"), [("QC", [0, 1, 2]), ("word", [2])])
+def test_a_flag_in_hexadecimal_is_a_flag_under_any_heading(heading, spoiled, tmp_path):
+    header, *rows = wide_rows()
+    rows = [[*row, "0x18" if place == 2 else "0xC0"] for place, row in enumerate(rows)]
+    expected = VALUES.copy()
+    expected[2, spoiled] = np.nan
+    assert_reads(save_file(tmp_path, [[*header, heading], *rows]), values=expected)
+
+
 FORMS = {
     "a hint for Excel": '\ufeffsep = ","\n' + to_csv_text(wide_rows()),
     "comments between": [HEADER, *ROWS[:30], *[["#datatype", "double"]] * 12, *ROWS[30:]],
