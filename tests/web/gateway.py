@@ -163,10 +163,16 @@ class Gateway:
     def close(self):
         self.stop_serving()
         self._run(self._stack.aclose())
+        self._run(self._drop_connections())
         self._run(self._loop.shutdown_default_executor())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _drop_connections(self):
+        """Drop what is still closing. TLS waits half a minute for a farewell that an idle browser never sends."""
+        for transport in list(self._loop._transports.values()):
+            transport.abort()
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
