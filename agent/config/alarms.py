@@ -5,6 +5,7 @@ from typing import Literal
 from agent.config.mistakes import Mistakes
 from agent.config.values import ByteSize, ConfigTable, Duration
 
+# This is the order of the bits in the alarm word. Controllers are wired to them, so add only at the end.
 AlarmCode = Literal[
     "likely_out_of_spec",
     "lab_out_of_spec",

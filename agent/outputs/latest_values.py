@@ -1,6 +1,6 @@
 """This module holds what an output shows: each target's latest estimate, and the active alarms.
 
-An estimate's status is worked out when it is asked for, so alarm that grows old turns bad by itself.
+An estimate's status is worked out when it is asked for, so one that grows old turns bad by itself.
 """
 
 import asyncio
@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from time import monotonic
+from typing import get_args
 
 from agent.clock import Clock
+from agent.config.alarms import AlarmCode
 from agent.config.staleness import stale_reason
 from agent.errors import printable
 from agent.records import Alarm, Estimate, Reason, Status, Suspect
@@ -20,22 +22,7 @@ log = logging.getLogger(__name__)
 
 # Zero is bad, so that a register which was never written, or was cleared, is not believed.
 STATUS_NUMBERS: dict[Status, int] = {"bad": 0, "uncertain": 1, "good": 2}
-# Controllers are wired to these bits: add only at the end.
-ALARM_BITS = (
-    "likely_out_of_spec",
-    "lab_out_of_spec",
-    "lab_held",
-    "estimate_bad",
-    "lab_overdue",
-    "no_better_than_baseline",
-    "source_down",
-    "disk_low",
-    "tag_fault",
-    "lab_rejected",
-    "output_down",
-    "data_lost",
-    "gateway_fault",
-)
+ALARM_BITS: tuple[str, ...] = get_args(AlarmCode)
 MAX_INT16 = 32767  # what any controller's integer holds
 
 _GATEWAY_ALARMS = ("source_down", "disk_low", "lab_rejected", "output_down", "data_lost", "gateway_fault")

@@ -1,14 +1,14 @@
 """These tests cover the estimates and alarms that every output shows."""
 
+import re
 import subprocess
 import sys
-import typing
 
 import pytest
 
-from agent.config.alarms import AlarmCode
 from agent.outputs.latest_values import ALARM_BITS, LatestValues
 from agent.records import Alarm
+from tests.environment import ROOT
 from tests.outputs.output_rig import NOW, AdjustableClock, config_with_target, estimate
 
 
@@ -38,7 +38,12 @@ def test_a_target_shows_its_own_alarms_and_the_gateways(latest):
     assert latest.current("lime").alarm_bits == 0b1000100
     latest.add_alarm(Alarm("source_down", "plc", False, NOW, ""))
     assert latest.current("lime").alarm_bits == 0b100
-    assert set(ALARM_BITS) == set(typing.get_args(AlarmCode))
+
+
+def test_each_alarm_has_the_bit_that_the_manual_gives_it():
+    section = (ROOT / "docs/outputs.md").read_text().partition("## The alarm word")[2].partition("\n## ")[0]
+    documented = {int(bit): code for bit, code in re.findall(r"(\d+) \| `(\w+)`", section)}
+    assert dict(enumerate(ALARM_BITS)) == documented
 
 
 def test_an_alarm_that_is_told_again_is_one_event(latest):
