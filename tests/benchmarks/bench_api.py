@@ -1,7 +1,8 @@
 """This benchmark checks that `plantgate.backtest` from frames gives the command's estimates, and takes no longer.
 
-Each side is timed in a new process, by CPU time on one thread. The API's time starts when the caller has its frames,
-and includes importing plantgate and saving the files. Name records as arguments to run only those.
+Each side is timed in a new process, by its CPU time and that of the child which runs its searches.
+The API's time starts when the caller has its frames, and includes importing plantgate and saving the files.
+Name records as arguments to run only those.
 It also checks that `import plantgate` takes no longer than `import numpy`.
 """
 
@@ -16,15 +17,15 @@ from tests.benchmarks.bench_backtests import ONE_THREAD, seconds
 from tests.environment import PLANTGATE, SHARED
 
 FROM_FRAMES = """
-import sys, time
+import os, sys
 import pandas as pd
 plant, out = sys.argv[1:]
 process = pd.read_csv(f"{plant}/process.csv", index_col="time", parse_dates=True)
 lab = pd.read_csv(f"{plant}/lab.csv", parse_dates=["sampled_at", "reported_at"])
-start = time.process_time()
+start = sum(os.times()[:4])
 import plantgate
 assert len(plantgate.backtest(process, lab, out=out).estimates) == len(lab)
-print(time.process_time() - start)
+print(sum(os.times()[:4]) - start)
 """
 NOISE = 0.03  # the share by which two timings of the same work differ
 IMPORT = "import time; start = time.process_time(); import {}; print(time.process_time() - start)"
