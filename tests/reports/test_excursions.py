@@ -9,13 +9,13 @@ SPEC = (0.5, 1.5)
 START = 1_000_000
 
 
-def match(lab, estimated):
-    """Match hourly results, each reported 40 minutes late, with estimates that are 1 but in the `estimated` spans."""
+def match(lab, estimated, delay=40):
+    """Match hourly results, each reported `delay` late, with estimates that are 1 but in the `estimated` spans."""
     values = np.ones(60 * len(lab) + 60)
     for first, end, value in estimated:
         values[first:end] = value
     results = [
-        (LabResult("lime", value, START + 3600 * hour, START + 3600 * hour + 2400), SPEC)
+        (LabResult("lime", value, START + 3600 * hour, START + 3600 * hour + 60 * delay), SPEC)
         for hour, value in enumerate(lab)
     ]
     times = START + 60.0 * np.arange(len(values))
@@ -42,6 +42,13 @@ def test_a_short_dip_does_not_end_a_warning_but_a_long_one_does():
 def test_a_warning_after_the_report_is_too_late_and_yet_not_false():
     record = match([1, 1.7, 1.7, 1], [(100, 130, 1.6)])
     assert (len(record.missed), len(record.false_warnings)) == (1, 0)
+
+
+def test_a_slow_lab_does_not_turn_a_later_false_warning_into_an_excursion_seen_sooner():
+    for start in (120, 170):
+        record = match([1, 1.7, 1, 1, 1], [(start, 200, 1.6)], delay=240)
+        assert (len(record.missed), len(record.false_warnings)) == (1, 1)
+    assert match([1, 1.7, 1, 1, 1], [(119, 200, 1.6)], delay=240).median_sooner == 60 * (300 - 119)
 
 
 def test_a_warning_of_the_other_limit_is_false_and_the_excursion_is_missed():

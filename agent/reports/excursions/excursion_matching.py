@@ -109,18 +109,19 @@ def match_excursions(results: Sequence[tuple[LabResult, Spec]], estimates: Estim
     """Match the results, each with its specification and in the order sampled, against the estimates.
 
     An excursion was seen sooner if a warning of its side stood at some time from its first sample to the lab's report.
+    It must have begun before the sample that ended the excursion, or a slow report would be credited with any warning.
     The time gained is counted from the start of that warning, but from no earlier than the sample before the excursion.
     """
     warnings = {side: _find_warnings(estimates, side) for side in _SIDES}
     confirmed: set[SpecWarning] = set()
     excursions = []
     previous_sample = -math.inf
-    for side, group in groupby(results, key=lambda pair: pair[0].side_of(pair[1])):
-        run = [result for result, _ in group]
+    for side, run, next_sample in _runs(results):
         if side:
             began = _sample_start(run[0])
             reported_at = min(result.reported_at for result in run)
-            during = _overlapping(warnings[side], began, max(reported_at, run[-1].sampled_at))
+            lasted_until = min(max(reported_at, run[-1].sampled_at), math.nextafter(next_sample, -math.inf))
+            during = _overlapping(warnings[side], began, lasted_until)
             confirmed.update(during)
             warned_at = max(during[0].start, previous_sample) if during else math.inf
             excursion = Excursion(
@@ -131,7 +132,7 @@ def match_excursions(results: Sequence[tuple[LabResult, Spec]], estimates: Estim
                 worst=_worst(run, side),
                 reported_at=reported_at,
                 warned_at=warned_at if warned_at < reported_at else None,
-                had_estimate=_has_usable_estimate(estimates, began, reported_at),
+                had_estimate=_has_usable_estimate(estimates, began, min(reported_at, next_sample)),
             )
             excursions.append(excursion)
         previous_sample = run[-1].sampled_at
@@ -144,6 +145,15 @@ def match_excursions(results: Sequence[tuple[LabResult, Spec]], estimates: Estim
         false_warnings=[warning for warning in unconfirmed if warning in sampled],
         unchecked_warnings=[warning for warning in unconfirmed if warning not in sampled],
     )
+
+
+def _runs(results: Sequence[tuple[LabResult, Spec]]) -> Iterator[tuple[int, list[LabResult], float]]:
+    """Yield each run of results on one side of the specification: its side, its results, and the next sample's time."""
+    taken = 0
+    for side, group in groupby(results, key=lambda pair: pair[0].side_of(pair[1])):
+        run = [result for result, _ in group]
+        taken += len(run)
+        yield side, run, results[taken][0].sampled_at if taken < len(results) else math.inf
 
 
 def _find_warnings(estimates: EstimateSpans, side: int) -> list[SpecWarning]:

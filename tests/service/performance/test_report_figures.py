@@ -124,6 +124,7 @@ def warnings_in(minutes, side):
 def test_excursions_seen_sooner_and_missed_and_false_warnings(report, dump):
     results = dump.results[dump.results.lab_use != "stopped"].copy()
     results["previous"] = results.sampled_at.shift()
+    results["next"] = results.sampled_at.shift(-1).fillna(dump.minutes.index[-1])
     warnings = {side: warnings_in(dump.minutes, side) for side in (-1, 1)}
     unconfirmed = {(side, number) for side in warnings for number in warnings[side]}
     sooner = []
@@ -131,10 +132,9 @@ def test_excursions_seen_sooner_and_missed_and_false_warnings(report, dump):
         first = own.iloc[0]
         numbers = warnings[first.side]
         reported = own.reported_at.min()
-        unconfirmed -= {
-            (first.side, number) for number in numbers[first.sampled_at : max(reported, own.sampled_at.max())]
-        }
-        in_time = numbers[first.sampled_at : reported - MINUTE]
+        during = numbers[first.sampled_at : own["next"].max() - MINUTE]
+        unconfirmed -= {(first.side, number) for number in during[: max(reported, own.sampled_at.max())]}
+        in_time = during[: reported - MINUTE]
         began = max(numbers.index[numbers == in_time.iloc[0]][0], first.previous) if len(in_time) else None
         sooner.append(began and (reported - began) / MINUTE)
     sampled = {(side, number) for side in warnings for number in warnings[side].reindex(results.sampled_at).dropna()}
