@@ -10,8 +10,8 @@ from agent.clock import format_duration, format_local, iso
 from agent.config import Config
 from agent.errors import InputError
 from agent.reports import signatures
-from agent.reports.performance.report_contents import PerformanceReport, Span
-from agent.reports.performance.report_figures import PlantFigures
+from agent.reports.performance.report_contents import HOUR, PerformanceReport, Span
+from agent.reports.performance.report_figures import PlantFigures, TargetFigures
 from agent.reports.performance.report_html import render_report
 from agent.service.performance.target_performance import TargetPerformance
 from agent.store.store_reader import StoreReader
@@ -44,7 +44,10 @@ def build_report(config: Config, span: Span) -> PerformanceReport:
         until=iso(span[1]),
         simulated=simulated,
         estimates_pruned_until=iso(pruned_until) if is_pruned else None,
-        notes=list(_notes(config, unnamed_seconds, pruned_until if is_pruned else None, has_unreadable)),
+        notes=[
+            *_late_start_notes(config, span, target_figures),
+            *_notes(config, unnamed_seconds, pruned_until if is_pruned else None, has_unreadable),
+        ],
         targets=target_figures,
     )
     return PerformanceReport(span, config.plant.zone, figures, series)
@@ -66,6 +69,17 @@ def write_report(config: Config, span: Span, folder: Path) -> PerformanceReport:
         for name in (HTML_FILE, JSON_FILE):
             write_atomically(folder / name, report_file(report, name))
     return report
+
+
+def _late_start_notes(config: Config, span: Span, targets: Mapping[str, TargetFigures]) -> Iterator[str]:
+    """Yield a sentence on each target whose first estimate came within the span."""
+    for name, figures in targets.items():
+        if figures.hours.not_started and figures.good_share is not None:
+            first = format_local(round(span[0] + figures.hours.not_started * HOUR), config.plant.zone)
+            yield (
+                f"The first estimate of {name} was published at {first}, so its hours, errors and excursions "
+                "cover only the time since. Its lab results are counted over the whole span."
+            )
 
 
 def _notes(

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from agent.clock import iso
+from agent.clock import format_local, iso
 from agent.engine.reasons import reason
 from agent.errors import InputError
 from agent.service.performance.published_estimates import EstimateState
@@ -69,7 +69,12 @@ def test_replayed_estimates_of_imported_history_count_for_nothing(rig):
     rig.add(415)
     rig.stop()
     assert sum(row.estimate is not None for row in rig.read("results")) > 10
-    figures = report(rig, 0, 421)[1]["targets"]["lime"]
+    printed, document, html = report(rig, 0, 421)
+    (note,) = document["notes"]
+    assert f"The first estimate of lime was published at {format_local(at(401), rig.config.plant.zone)}" in note
+    assert "The first estimate of lime" in printed
+    assert html.index(note) < html.index("good for")
+    figures = document["targets"]["lime"]
     assert (figures["results"], figures["accuracy"]["scored"]) == (40, 1)
     assert figures["results_not_scored"] == {"no_estimate": 39}
     assert (figures["hours"]["not_started"], figures["outages"]) == (pytest.approx(401 / 60), [])
