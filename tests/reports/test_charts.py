@@ -107,6 +107,17 @@ def test_time_ticks_follow_the_plants_clock_through_a_change_of_the_clocks():
     assert [((at - start) / 3600, text) for at, text in ticks[:3]] == [(1, "29 Mar"), (3, "03:00"), (6, "06:00")]
 
 
+@pytest.mark.parametrize("change", [datetime(2026, 3, 29, 1, tzinfo=UTC), datetime(2026, 10, 25, 1, tzinfo=UTC)])
+@pytest.mark.parametrize(("before", "after"), [(0.5, 0.5), (3, 0.2), (2, 2), (7, 7)])
+def test_each_tick_near_a_change_of_the_clocks_says_what_the_clock_showed(change, before, after):
+    zone = ZoneInfo("Europe/Madrid")
+    ticks = time_axis(change.timestamp() - 3600 * before, change.timestamp() + 3600 * after, zone).ticks
+    assert all(text == f"{datetime.fromtimestamp(at, zone):%H:%M}" for at, text in ticks if ":" in text)
+    if before + after <= 8:
+        assert len(set(np.diff([at for at, _ in ticks]))) == 1
+        assert change.timestamp() in dict(ticks)
+
+
 @pytest.mark.parametrize("days", [0, 0.04, 1, 7, 30, 365, 3650, 20_000])
 def test_any_span_gets_a_few_ticks(days):
     assert 2 <= len(time_axis(START, START + days * 86400, UTC).ticks) <= 9

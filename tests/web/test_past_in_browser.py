@@ -3,6 +3,7 @@
 import re
 import shutil
 from datetime import datetime
+from functools import partial
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from agent.records import Event, LabResult
 from agent.service.history_import.import_command import import_history
 from agent.service.requests import AddEvent, AddResult
+from agent.service.service import Service
 from agent.simulator.kiln import Kiln
 from agent.store.store_reader import StoreReader
 from tests.web.browsing import expect, fill, log_in, open_page
@@ -239,3 +241,14 @@ def test_every_result_can_be_reached_and_an_old_one_corrected_with_its_trail_sho
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     assert len(download.value.path().read_text("utf-8").splitlines()) == 3
+
+
+def test_the_two_samples_of_the_hour_that_came_twice_can_be_told_apart(page, gateway):
+    times = ["2025-10-26 02:30+01:00", "2025-10-26 02:30+02:00"]
+    for text in times:
+        sampled = datetime.fromisoformat(text).timestamp()
+        gateway.ask(partial(Service.handle, request=AddResult(LabResult("free_lime", 1.1, sampled, NOW), USER)))
+    page.goto(f"{gateway.page.url}?date=2025-10-26&history=results&until=2025-10-26")
+    expect(page.locator("#history td.time")).to_have_text(times)
+    for text in times:
+        expect(readout_at(page, datetime.fromisoformat(text).timestamp())).to_contain_text(f"sampled {text}")

@@ -16,6 +16,7 @@ _MONTH = 30.5 * _DAY
 _CLOCK_STEPS = (60, 120, 300, 600, 900, 1800, _HOUR, 2 * _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR)
 _DAY_STEPS = (_DAY, 2 * _DAY, 4 * _DAY, 7 * _DAY, 14 * _DAY)
 _MAX_TIME_TICKS = 8
+_LONGEST_CLOCK_CHANGE = 2 * _HOUR
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,20 @@ def time_axis(start: float, end: float, zone: tzinfo) -> Axis:
     ticks: dict[float, str] = {}
     candidates = _clock_ticks(first, step) if step else _month_ticks(first, min_step)
     for moment, text in candidates:
-        if moment.timestamp() > end:
+        if moment.timestamp() > end + _LONGEST_CLOCK_CHANGE:
             break
-        if moment.timestamp() >= start:
-            ticks[moment.timestamp()] = text
-    return Axis(start, end, tuple(ticks.items()))
+        times = _occurrences(moment)
+        # Between ticks that are hours apart, there is no room to label the same time twice.
+        shown = times if step and step <= _HOUR else times[:1]
+        ticks |= {time: text for time in shown if start <= time <= end}
+    return Axis(start, end, tuple(sorted(ticks.items())))
+
+
+def _occurrences(moment: datetime) -> list[float]:
+    """List when the clock showed this time: never if it was skipped, and twice if the clocks went back over it."""
+    first = moment.timestamp()
+    second = moment.replace(fold=1).timestamp()
+    return sorted({first, second}) if first <= second else []
 
 
 def _clock_ticks(moment: datetime, step: int) -> Iterator[tuple[datetime, str]]:

@@ -4,12 +4,23 @@
 const REACH_PIXELS = 8; // a lab result or an event this near to the pointer is read out
 const MOST_REASONS = 4;
 const MOST_RESULTS = 3;
+const CLOCK_CHANGES = [1800, 3600, 7200]; // seconds by which some zone's clocks go back
 
 // Format a time as the minute on the plant's clock, whatever the browser's own zone.
+// One that came twice, as the clocks went back, has its offset.
 function plantTime(trend, time) {
   const digits = { year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit" };
   trend.timeFormat ??= new Intl.DateTimeFormat("sv-SE", { timeZone: trend.zone, ...digits }); // Sweden writes ISO dates
-  return trend.timeFormat.format(time * 1000);
+  const shown = (moment) => trend.timeFormat.format(moment * 1000);
+  const text = shown(time);
+  const cameTwice = CLOCK_CHANGES.some((change) => shown(time - change) === text || shown(time + change) === text);
+  return cameTwice ? text + utcOffset(trend.zone, time) : text;
+}
+
+// Give a zone's offset at a time, such as "+02:00".
+function utcOffset(timeZone, time) {
+  const parts = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" }).formatToParts(time * 1000);
+  return parts.find((part) => part.type === "timeZoneName").value.replace("GMT", "") || "+00:00";
 }
 
 // Format a value to about a hundredth of its axis.
