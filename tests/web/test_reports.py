@@ -19,7 +19,7 @@ PHONE = 390  # pixels
 PAPER = 718  # pixels across an A4 sheet, within margins of a centimetre
 LONG_NAMES = tuple(f"Works2.Line1.Debutanizer.Reboiler_{side}.Steam_outlet_temperature_controller.PV" for side in "AB")
 # This script lists what is cut off or off the page, and the labels of a chart that overlap.
-LAYOUT_FAULTS = """(onPaper) => {
+LAYOUT_FAULTS = """() => {
   const faults = [];
   const boxOf = (element) => element.getBoundingClientRect();
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page is too wide");
@@ -37,8 +37,8 @@ LAYOUT_FAULTS = """(onPaper) => {
       }
     });
   }
-  for (const cell of onPaper ? document.querySelectorAll("td, th") : []) {
-    if (boxOf(cell).right > boxOf(cell.closest("section")).right) faults.push(`off the paper: ${cell.textContent}`);
+  for (const cell of document.querySelectorAll("td, th")) {
+    if (boxOf(cell).right > boxOf(cell.closest("section")).right) faults.push(`cut: ${cell.textContent}`);
   }
   return faults;
 }"""
@@ -48,7 +48,7 @@ def assert_fits_phone_and_paper(page):
     for media, width in (("screen", PHONE), ("print", PAPER)):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate(LAYOUT_FAULTS, media == "print") == []
+        assert page.evaluate(LAYOUT_FAULTS) == []
 
 
 def test_a_backtests_report_has_whole_names_and_clear_labels_on_a_phone_and_on_paper(page):

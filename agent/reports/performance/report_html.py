@@ -174,7 +174,7 @@ def _sensor_section(target: TargetFigures) -> ReportSection:
         [sensor.tag, *map(hours_text, (sensor.missing, sensor.frozen, sensor.suspect, sensor.not_good))]
         for sensor in target.sensors[:_MAX_SENSORS]
     ]
-    note = f"The last column is the time for which the fault kept the estimate from being good. {all_lost}"
+    note = f"“Not good” is the time for which the fault kept the estimate from being good. {all_lost}"
     if len(target.sensors) > _MAX_SENSORS:
         note += f" These are the worst {_MAX_SENSORS} of {len(target.sensors):,}."
     return ReportSection(
