@@ -59,9 +59,12 @@ def read_input(store: StoreQueries, config: Config, tag: str, start: float, end:
     return ranges_by_step(times, low, high, step)
 
 
-def series_is_complete(store: StoreQueries) -> bool:
-    """Tell whether a long span can be drawn whole. It cannot for a short while after an import."""
-    return summary_state(store).is_complete
+def series_is_complete(store: StoreQueries, config: Config, start: float, end: float) -> bool:
+    """Tell whether a span can be drawn whole. A long one cannot just after an import, or if the disk has been low."""
+    if step_for(end - start, is_pruned=False) < RANGE_STEP:
+        return True
+    state = summary_state(store)
+    return state.is_complete and min(end, config.clock.now()) - state.until <= _MAX_READ_FROM_BINS
 
 
 def summary_state(store: StoreQueries) -> SummaryState:

@@ -41,7 +41,7 @@ function showTrend() {
     shownTrend.caption,
     !shownTrend.steps.length && !shownTrend.lab.length && "This span has no estimate and no lab result.",
     shownTrend.isReplaying && "Imported history is being replayed, newest first. Its estimates will appear here.",
-    shownTrend.input?.isComplete === false && "The input's older history is still being summarised.",
+    shownTrend.input?.isComplete === false && "The input's older history is not summarised yet. Up to 8 days can be drawn without that.",
   ];
   find("#trend-caption").textContent = notes.filter(Boolean).join(" ");
   find("#trend-past").hidden = shownTrend.followsClock;

@@ -120,5 +120,5 @@ def _input_data(reader: StoreReader, config: Config, address: TrendAddress, x: A
         "step": series.step,
         "y": _axis_data(value_axis(config.tags[tag].units, series.low, series.high, max_ticks=_INPUT_TICKS)),
         "rows": np.column_stack([series.times, series.low, series.high]).tolist(),
-        "isComplete": series_is_complete(reader),
+        "isComplete": series_is_complete(reader, config, x.low, x.high),
     }

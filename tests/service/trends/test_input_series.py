@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from agent.service.trends.input_series import read_input
+from agent.service.trends.input_series import read_input, series_is_complete
 from agent.store.store_reader import StoreReader
 from tests.service.rig import at, levels, result
 
@@ -47,6 +47,19 @@ def test_long_and_short_spans_have_the_peaks_of_a_sensor_and_of_a_formula(import
     assert_peaks(drawn(imported, "heat", days=5), lambda feed, heat, fan: heat, first_minute=7 * DAY)
     last_day = drawn(imported, "feed", days=1)
     np.testing.assert_allclose(last_day.high, levels(at(np.arange(11 * DAY, 11.5 * DAY + 1, 10)))[:, 0], atol=0.01)
+
+
+def test_a_long_span_is_known_to_be_incomplete_until_it_is_summarised(rig):
+    def is_complete(days):
+        with StoreReader(rig.data_dir) as reader:
+            return series_is_complete(reader, rig.config, at((DAYS - days) * DAY), at(DAYS * DAY))
+
+    rig.tables["plant"]["bin"] = "10min"
+    rig.command("import", "--process", rig.write_process(0, (DAYS - 0.5) * DAY, every=600))
+    assert is_complete(1)
+    assert not is_complete(DAYS)
+    summarised(rig)
+    assert is_complete(DAYS)
 
 
 def test_a_new_formula_is_drawn_over_all_the_past(imported):
