@@ -252,3 +252,23 @@ def test_the_two_samples_of_the_hour_that_came_twice_can_be_told_apart(page, gat
     expect(page.locator("#history td.time")).to_have_text(times)
     for text in times:
         expect(readout_at(page, datetime.fromisoformat(text).timestamp())).to_contain_text(f"sampled {text}")
+
+
+def test_in_a_long_trend_a_fault_is_shaded_where_it_was_and_an_outage_is_read_out(page, history, tmp_path):
+    """The steps are 3 hours long. The source fails an hour before one ends, and the gateway an hour into the next."""
+    edge = plant_time("2026-03-04 19:00")
+    kiln = kiln_at(NOW)
+    with running(history, tmp_path) as gateway:
+        gateway.ask(lambda service: play(service, kiln, edge - HOUR - BIN))
+        gateway.ask(lambda service: (play(service, kiln, edge + HOUR - BIN, down="No route."), commit(service)))
+        gateway.stop_serving()
+        gateway.config = write_config(tmp_path, edge + DAY)
+        gateway.serve()
+        page.set_viewport_size({"width": 1400, "height": 900})
+        page.goto(f"{gateway.page.url}?start=2026-03-03T00:00Z&end=2026-03-27T00:00Z")
+        readout = readout_at(page, edge + 1.5 * HOUR)
+        expect(readout).to_contain_text("bad for 33% of this time")
+        expect(readout).to_contain_text("No estimate was published for 67% of this time.")
+        strip = page.locator("#trend path.strip-bad").evaluate("path => path.getBoundingClientRect().toJSON()")
+        expected = [spot(page, time)[0] for time in (edge - HOUR, edge + HOUR)]
+        assert [strip["left"], strip["right"]] == pytest.approx(expected, abs=0.7)

@@ -16,10 +16,19 @@ const LONGEST_JOIN = 2.5; // usual spacings; a line breaks at a longer gap
 // Give names to the fields of the reply's rows, which come as arrays.
 function unpackTrend(reply) {
   const named = (rows, fields) => rows.map((row) => Object.fromEntries(fields.split(" ").map((name, at) => [name, row[at]])));
+  const stepLength = Math.max(reply.step, reply.bin);
+  const steps = named(reply.steps, "time value low high lower upper estimates uncertain bad stopped");
+  // A step's `room` is the estimates that it has without an outage. The median allows for a past with a wider bin.
+  const usualRoom = Math.min(Math.floor(stepLength / reply.bin), median(steps.map((step) => step.estimates)));
+  // The present step has lasted only until now.
+  const extent = (step) => {
+    const length = Math.min(stepLength, Math.max(reply.now - step.time, reply.bin));
+    return { length, room: Math.max(step.estimates, Math.floor((usualRoom * length) / stepLength)) };
+  };
   return {
     ...reply,
-    stepLength: Math.max(reply.step, reply.bin),
-    steps: named(reply.steps, "time value low high lower upper estimates uncertain bad stopped"),
+    stepLength,
+    steps: steps.map((step) => ({ ...step, ...extent(step) })),
     reasons: named(reply.reasons, "time status estimates text"),
     lab: named(reply.lab, "time value qualifier held outside"),
     replayed: named(reply.replayed, "time low high"),
@@ -59,9 +68,12 @@ function unbrokenRuns(rows, longestGap) {
   return runs;
 }
 
+function median(values) {
+  return [...values].sort((one, other) => one - other)[values.length >> 1] ?? 0;
+}
+
 function medianSpacing(rows) {
-  const spacings = rows.slice(1).map((row, at) => row.time - rows[at].time);
-  return spacings.sort((one, other) => one - other)[spacings.length >> 1] ?? 0;
+  return median(rows.slice(1).map((row, at) => row.time - rows[at].time));
 }
 
 // Trace a line through the lowest and the highest value of each row, which stands for a step of this length.
@@ -89,18 +101,35 @@ function specLines(plot, trend) {
   return ["low", "high"].flatMap((side) => trend.specs.map((spec, at) => line(spec, at, side))).join("");
 }
 
+// Divide a step's room among the statuses. The rest was good, or had no estimate.
+function statusCounts(step) {
+  const { stopped, bad, uncertain, room } = step;
+  return { stopped, bad: bad - stopped, uncertain, rest: room - bad - uncertain };
+}
+
+// Put a step's statuses in their likeliest order: those of the step before it come first, and those of the next last.
+function orderedStatuses(trend, at) {
+  const step = trend.steps[at];
+  const neighbourShare = (direction, status) => {
+    const neighbour = trend.steps[at + direction];
+    const isAdjacent = neighbour && Math.abs(neighbour.time - step.time) <= 1.5 * trend.stepLength;
+    return isAdjacent ? statusCounts(neighbour)[status] / neighbour.room : Number(status === "rest");
+  };
+  const lateness = (status) => neighbourShare(1, status) - neighbourShare(-1, status);
+  const present = Object.entries(statusCounts(step)).filter(([, count]) => count > 0);
+  return present.sort(([one], [other]) => lateness(one) - lateness(other));
+}
+
 // List the spans that were stopped, bad or uncertain. A stop of an hour within a step of a day is an hour wide.
 function statusSpans(trend) {
   const spans = { stopped: [], bad: [], uncertain: [] };
-  for (const step of trend.steps) {
-    const counts = { stopped: step.stopped, bad: step.bad - step.stopped, uncertain: step.uncertain };
+  for (const [at, step] of trend.steps.entries()) {
     let start = step.time;
-    for (const [status, count] of Object.entries(counts)) {
-      if (count <= 0) continue;
-      const end = start + (trend.stepLength * count) / step.estimates;
-      const last = spans[status].at(-1);
+    for (const [status, count] of orderedStatuses(trend, at)) {
+      const end = start + (step.length * count) / step.room;
+      const last = spans[status]?.at(-1);
       if (last && start - last.end <= trend.bin / 2) last.end = end;
-      else spans[status].push({ time: start, end });
+      else spans[status]?.push({ time: start, end });
       start = end;
     }
   }

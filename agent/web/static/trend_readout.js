@@ -41,6 +41,12 @@ function nearestRow(rows, length, time, reach) {
   return nearest && distance(nearest) <= length / 2 + reach ? nearest : null;
 }
 
+// Word the share of a step that so many estimates fill. It is empty if they fill it all.
+function shareOfStep(step, estimates) {
+  const percent = Math.min(Math.max(Math.round((100 * estimates) / step.room), 1), 99);
+  return estimates < step.room ? ` for ${percent}% of this time` : "";
+}
+
 function estimateLines(trend, step) {
   const lines = [];
   if (step.low !== null) {
@@ -50,9 +56,11 @@ function estimateLines(trend, step) {
   const reasons = trend.reasons.filter((reason) => reason.time === step.time);
   reasons.sort((one, other) => other.estimates - one.estimates);
   for (const { status, estimates, text } of reasons.slice(0, MOST_REASONS)) {
-    const share = estimates < step.estimates ? ` for ${Math.max(1, Math.round((100 * estimates) / step.estimates))}% of this time` : "";
-    lines.push([status, `${status === "bad" ? "■" : "▲"} ${status}${share}: ${text}`]);
+    lines.push([status, `${status === "bad" ? "■" : "▲"} ${status}${shareOfStep(step, estimates)}: ${text}`]);
   }
+  // One estimate may be on its way to the store.
+  const unpublished = step.room - step.estimates;
+  if (unpublished > 1) lines.push(["quiet", `No estimate was published${shareOfStep(step, unpublished)}.`]);
   if (reasons.length > MOST_REASONS) lines.push(["quiet", "Zoom in for the other reasons."]);
   return lines;
 }
@@ -85,7 +93,8 @@ function readoutLines(trend, time, reach) {
   lines.push(...events.map((event) => ["", `⚑ ${event.text}`]));
   if (trend.input) {
     const row = nearestRow(trend.input.rows, trend.input.step, time, trend.bin);
-    lines.push(["", `${trend.input.name}: ${row ? axisRange(trend.input.y, row.low, row.high) : "no reading"}`]);
+    const absence = trend.input.isComplete ? "no reading" : "not summarised yet";
+    lines.push(["", `${trend.input.name}: ${row ? axisRange(trend.input.y, row.low, row.high) : absence}`]);
   }
   return lines;
 }
