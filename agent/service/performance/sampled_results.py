@@ -52,7 +52,8 @@ def _sampled_result(row: LabRow, grade: int | None, target: Target) -> SampledRe
     # A window without any reading of the grade is stored with grade 0.
     if grade == 0 and row.use != "learned" and (estimate is None or estimate.status == "bad"):
         grade = None
-    if target.grade_specs and grade is None:
+    # Pruning a result's window takes its grade, but a usable estimate still has that grade's limits.
+    if target.grade_specs and grade is None and (estimate is None or estimate.status == "bad"):
         spec = _widest_spec(target)
     elif estimate:
         spec = estimate.spec

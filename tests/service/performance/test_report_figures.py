@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from agent.clock import iso
+from agent.store.queries import StoreQueries
 from tests.service.performance import eventful_run as run
 from tests.service.rig import at
 
@@ -185,3 +186,11 @@ def test_two_spans_add_up_to_the_whole(rig, report, edge):
         assert sum(part["hours"][key] for part in parts) == pytest.approx(hours)
     for key in ("each", "each_false_warning"):
         assert parts[0]["excursions"][key] + parts[1]["excursions"][key] == report["excursions"][key]
+
+
+def test_results_whose_grades_were_pruned_are_still_judged_by_the_limits_published(rig, monkeypatch):
+    before = report_of(rig, 700, LAST)
+    monkeypatch.setattr(StoreQueries, "result_grades", lambda *_: {})
+    after = report_of(rig, 700, LAST)
+    assert list(after["grades"]) == ["unknown"]
+    assert (after["results_out_of_spec"], after["excursions"]) == (before["results_out_of_spec"], before["excursions"])
