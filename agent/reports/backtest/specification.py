@@ -41,7 +41,8 @@ def specification_sections(findings: BacktestFindings, results: EvaluationSet) -
     record = backtest_excursions(findings, results)
     if record is None:
         return
-    yield excursion_section(record, findings.zone, _ONLY_AT_SAMPLES)
+    held = {outcome.result for outcome in findings.outcomes if outcome.use == "held"}
+    yield excursion_section(record, findings.zone, held, _ONLY_AT_SAMPLES)
 
     outcomes = _compared_outcomes(findings, results)
     spans = _spans(findings, outcomes)

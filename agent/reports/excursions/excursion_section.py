@@ -1,8 +1,10 @@
 """This module builds a report's section on excursions: those seen before the lab, those missed, and false warnings."""
 
+from collections.abc import Container
 from datetime import tzinfo
 
 from agent.clock import format_duration
+from agent.records import LabResult
 from agent.reports.documents import Cell, ReportSection, ReportTable
 from agent.reports.excursions.excursion_matching import Excursion, ExcursionRecord, SpecWarning
 from agent.reports.formatting import DASH, clock_time
@@ -15,7 +17,9 @@ _DEFINITIONS = (
 )
 
 
-def excursion_section(record: ExcursionRecord, zone: tzinfo, note: str = "") -> ReportSection:
+def excursion_section(
+    record: ExcursionRecord, zone: tzinfo, held: Container[LabResult], note: str = ""
+) -> ReportSection:
     """Count the excursions and the warnings, and list the newest of them. `note` is added to the footnote."""
     counts: list[list[Cell]] = [
         ["excursions that the lab found", len(record.excursions)],
@@ -28,7 +32,7 @@ def excursion_section(record: ExcursionRecord, zone: tzinfo, note: str = "") -> 
         counts.append(["warnings during which the lab took no sample", len(record.unchecked_warnings)])
     parts = [ReportTable([], counts)]
 
-    dated_rows = [(excursion.first_sampled_at, _excursion_cells(excursion)) for excursion in record.excursions]
+    dated_rows = [(excursion.first_sampled_at, _excursion_cells(excursion, held)) for excursion in record.excursions]
     dated_rows += [(warning.start, _warning_cells(warning)) for warning in record.false_warnings]
     dated_rows.sort(key=lambda dated: dated[0])
     notes = [_DEFINITIONS, note]
@@ -50,8 +54,10 @@ def excursion_sentence(record: ExcursionRecord) -> str:
     return f"The estimate saw {seen} out of specification before the lab reported{gain}, and gave {false_warnings}."
 
 
-def _excursion_cells(excursion: Excursion) -> list[Cell]:
+def _excursion_cells(excursion: Excursion, held: Container[LabResult]) -> list[Cell]:
     found = f"{side_word(excursion.side)}: {excursion.worst.value_text}"
+    if excursion.worst in held:
+        found += " (held for review)"
     if excursion.results > 1:
         found += f", the worst of {excursion.results:,} results"
     if excursion.sooner is not None:

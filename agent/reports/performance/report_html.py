@@ -56,7 +56,8 @@ def _target_sections(report: PerformanceReport, target: TargetFigures, series: T
     if series.excursions:
         yield _specification_section(target)
     if series.excursions and target.good_share is not None:
-        yield excursion_section(series.excursions, report.zone)
+        held = {each.result for each in series.results if each.held}
+        yield excursion_section(series.excursions, report.zone, held)
     if target.results:
         yield _lab_section(target)
     if len(series.times):

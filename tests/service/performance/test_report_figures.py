@@ -194,3 +194,11 @@ def test_results_whose_grades_were_pruned_are_still_judged_by_the_limits_publish
     after = report_of(rig, 700, LAST)
     assert list(after["grades"]) == ["unknown"]
     assert (after["results_out_of_spec"], after["excursions"]) == (before["results_out_of_spec"], before["excursions"])
+
+
+def test_the_table_of_excursions_says_which_rests_on_a_held_result(rig, dump):
+    report_of(rig, FIRST, LAST)
+    (typo,) = dump.results.lab[dump.results.lab_use == "held"]
+    html = (rig.folder / "report/report.html").read_text(encoding="utf-8")
+    assert f"high: {typo:g} (held for review)" in html
+    assert html.count("(held for review)") == 1
