@@ -129,6 +129,7 @@ def test_a_frozen_tag_has_a_since_an_alarm_a_line_in_the_history_and_a_shaded_sp
         expect(page.locator("#alarms")).not_to_contain_text("Frozen")
         page.get_by_role("link", name="All alarms and faults").click()
         fill(page.locator("#history form:visible"), text="head_temp")
+        expect(page.locator("#history td.notes")).to_have_text(2 * [re.compile("head_temp")])
         for kind in ("fault", "alarm"):
             line = page.locator("#history tr", has=page.get_by_role("cell", name=kind, exact=True))
             expect(line).to_contain_text(re.compile(r"2026-03-04 13:49\s+2026-03-04 16:30"))

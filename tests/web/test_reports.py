@@ -75,7 +75,7 @@ def test_the_page_leads_to_this_months_report_which_fits_a_phone_and_paper(histo
         page.get_by_role("link", name="Reports").click()
         page.get_by_role("link", name="March 2026, so far").click()
         assert page.locator("h1").text_content().startswith(MARKUP)
-        assert "free_lime: good for" in page.locator("h2").first.text_content()
+        assert page.get_by_role("heading", name="free_lime: good for").is_visible()
         assert_fits_phone_and_paper(page)
 
 
