@@ -106,3 +106,16 @@ def test_a_read_only_program_reads_and_asks_but_changes_nothing(gateway):
 
     assert {status("/metrics"), status("/api/status"), status("/api/advise", {"target": "free_lime"})} == {200}
     assert {status(f"/api/lab{path}", {}) for path in ("", "/1/correct", "/1/accept", "/1/withdraw")} == {403}
+
+
+def test_a_link_in_a_mail_shows_its_trend_at_once_and_one_to_a_report_says_what_to_do(page, gateway):
+    def follow_link(path):
+        page.goto(f"data:text/html,<a href='{gateway.page.url}{path}'>link</a>")
+        page.get_by_role("link").click()
+
+    open_as(page, gateway, USER)
+    page.add_init_script("window.setInterval = () => {}")  # so that no later retry can help
+    follow_link("?date=2026-03-03")
+    expect(page.locator("#trend-caption")).to_contain_text("2026-03-03 00:00 to")
+    follow_link("report.html")
+    expect(page.locator("body")).to_contain_text("Paste this address into a new tab.")

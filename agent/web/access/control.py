@@ -154,6 +154,9 @@ def _check_same_site(request: web.Request) -> None:
     is_cross_site = request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none")
     if origin := request.headers.get("Origin"):
         is_cross_site |= origin.partition("://")[2].lower() != request.host.lower()
+    is_link = request.method == "GET" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+    if is_cross_site and is_link and request.path != "/":
+        raise web.HTTPForbidden(text="A link from another site opens only the page. Paste this address into a new tab.")
     if is_cross_site and (request.method != "GET" or request.path != "/"):
         raise web.HTTPForbidden(text="A request from another site is refused. A proxy must pass on the Host header.")
     if request.method == "POST" and request.content_type != "application/json":

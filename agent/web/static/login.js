@@ -3,7 +3,11 @@
 
 const RETRY_MS = 5000;
 
-setInterval(async () => {
+async function leaveIfLoggedIn() {
   const response = await request("live").catch(() => null);
   if (response?.ok) location.reload();
-}, RETRY_MS);
+}
+
+// A link from another site, as in a mail, arrives without the login's cookie. This page's own requests have it.
+if (performance.getEntriesByType("navigation")[0]?.type !== "reload") leaveIfLoggedIn();
+setInterval(leaveIfLoggedIn, RETRY_MS);
