@@ -273,3 +273,11 @@ def test_in_a_long_trend_a_fault_is_shaded_where_it_was_and_an_outage_is_read_ou
         strip = page.locator("#trend path.strip-bad").evaluate("path => path.getBoundingClientRect().toJSON()")
         expected = [spot(page, time)[0] for time in (edge - HOUR, edge + HOUR)]
         assert [strip["left"], strip["right"]] == pytest.approx(expected, abs=0.7)
+
+
+def test_one_dip_across_two_steps_is_drawn_as_one(page, gateway):
+    peaks = [(990, 1010), (130, 1000), (120, 980), (990, 1010)]
+    rows = [{"time": 4 * at, "low": low, "high": high} for at, (low, high) in enumerate(peaks)]
+    page.goto(gateway.page.url)
+    path = page.evaluate("rows => peakLine({x: Number, y: Number}, [rows], 4)", rows)
+    assert path.removesuffix("h.01").split()[1::2] == ["990", "1010", "1000", "130", "120", "980", "990", "1010"]

@@ -78,13 +78,16 @@ function medianSpacing(rows) {
 
 // Trace a line through the lowest and the highest value of each row, which stands for a step of this length.
 function peakLine(plot, runs, step) {
-  const corners = (row, at, run) => {
-    // Where the trend falls, a step's high is drawn before its low. Otherwise the line would be a sawtooth.
-    const isFalling = at > 0 && row.low + row.high < run[at - 1].low + run[at - 1].high;
-    const [first, second] = isFalling ? [row.high, row.low] : [row.low, row.high];
-    return `${plot.x(row.time + step / 4)} ${plot.y(first)} ${plot.x(row.time + (3 * step) / 4)} ${plot.y(second)}`;
+  const trace = (run) => {
+    let reached = run[0].low;
+    return run.map((row) => {
+      // The line goes first to the nearer of a step's peaks. Otherwise one dip across two steps could show as two.
+      const [first, second] = reached > (row.low + row.high) / 2 ? [row.high, row.low] : [row.low, row.high];
+      reached = second;
+      return `${plot.x(row.time + step / 4)} ${plot.y(first)} ${plot.x(row.time + (3 * step) / 4)} ${plot.y(second)}`;
+    });
   };
-  return runs.map((run) => `M${run.map(corners).join(" ")}h.01`).join("");
+  return runs.map((run) => `M${trace(run).join(" ")}h.01`).join("");
 }
 
 function intervalBand(plot, runs, step) {
