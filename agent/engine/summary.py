@@ -70,9 +70,9 @@ def _last_lab_estimates(scored: ScoredResults) -> Array:
 def _model_scores(estimator: Estimator, scored: ScoredResults, sister: SisterView | None) -> tuple[ModelScore, ...]:
     weights = estimator.learner.calibration().blend.weights
     past_estimates = estimator.learner.past_estimates(scored)
-    if sister:
+    if estimator.sister and sister:
         weights = {name: weight * (1 - sister.share) for name, weight in weights.items()} | {SISTER: sister.share}
-        past_estimates[SISTER] = scored.models.get(SISTER, np.full(len(scored), np.nan))
+        past_estimates[SISTER] = estimator.sister.past_estimates(scored)
     return tuple(
         ModelScore(name, rmse(past, scored.values), int(np.isfinite(past[-RECENT:]).sum()), weights.get(name, 0.0))
         for name, past in past_estimates.items()

@@ -191,6 +191,11 @@ class StoreQueries:
         was_pruned = rows and rows[0][0] < self.estimates_pruned_until
         return min(float(rows[0][0]), first_stored) if was_pruned else first_stored
 
+    def last_estimate_time(self, target: str) -> float:
+        """Give the time of a target's newest estimate, or -inf."""
+        rows = self._fetch("select time from estimates where target = ? order by time desc limit 1", target)
+        return float(rows[0][0]) if rows else -math.inf
+
     @property
     def estimates_pruned_until(self) -> float:
         """Give the time before which estimates have been pruned, or -inf if none have."""

@@ -23,6 +23,8 @@ class StoredSister(Struct, frozen=True, kw_only=True):
     content: bytes  # a packed `SisterResults`, or the bundle's file
     who: str = ""
     at: float = 0.0  # when it was added
+    # The first and last times that had been estimated by then, if any. A sister in those estimates is an earlier one.
+    estimated_before: tuple[float, float] | None = None
 
 
 def sister_key(target: str) -> str:

@@ -165,3 +165,22 @@ def test_a_mature_target_is_refused_a_sister(rig, kiln_1, monkeypatch):
     rig.start().learn(3)
     with pytest.raises(InputError, match="3 lab results of its own"):
         rig.command("sister", "add", kiln_1.data_dir)
+
+
+@pytest.mark.parametrize("is_dropped_first", [False, True])
+def test_a_second_sister_does_not_inherit_the_proof_of_the_first(rig, kiln_1, is_dropped_first):
+    rig.command("sister", "add", kiln_1.data_dir)
+    rig.start().learn(22)
+    rig.run(1)
+    awaited = rig.minute
+    assert "sister_unproved" not in rig.codes
+    if is_dropped_first:
+        rig.command("sister", "drop")
+    rig.command("sister", "add", kiln_1.data_dir)
+    rig.start().add(awaited)
+    rig.run(1)
+    assert "sister_unproved" in rig.codes
+    assert status(rig).sister.scored == 0
+    assert next(model.scored for model in status(rig).models if model.name == "sister") == 0
+    rig.learn(2)
+    assert status(rig).sister.scored == 2

@@ -5,6 +5,7 @@ here with a ridge that pulls it towards a prior share. The *own blend* is what t
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
@@ -17,7 +18,7 @@ from agent.engine.reasons import reason
 from agent.engine.target_view import OWN_BLEND, SISTER, TAKEN_OVER_AT, SisterView
 from agent.models.contract import Examples, Inputs, Prediction
 from agent.models.sister.sister_model import SisterModel
-from agent.records import Reason
+from agent.records import Array, Reason
 
 _PRIOR_SHARE = 0.8
 _PRIOR_RESULTS = 2  # The prior share counts for about as much as this many results.
@@ -32,8 +33,14 @@ _TINY = 1e-100
 class SisterMember:
     """This keeps a sister's model in step with a target's lab results, and gives it its share of the estimate."""
 
-    def __init__(self, model: SisterModel, view: SisterView, learner: Learner) -> None:
-        """`view` says what the sister is. Its score and its share are filled in here."""
+    def __init__(
+        self, model: SisterModel, view: SisterView, learner: Learner, estimated_before: tuple[float, float] | None
+    ) -> None:
+        """`view` says what the sister is. Its score and its share are filled in here.
+
+        `estimated_before` is the span of times that had been estimated before this sister was added.
+        """
+        self._estimated_before = estimated_before
         self._model = model
         self._view = view
         self._learner = learner
@@ -79,6 +86,14 @@ class SisterMember:
         self._update()
         return structs.replace(self._view, share=self._share, scored=self._scored)
 
+    def past_estimates(self, scored: ScoredResults) -> Array:
+        """Return this sister's estimates of these results. It is NaN where it gave none, or an earlier sister did."""
+        estimates = scored.models.get(SISTER, np.full(len(scored), np.nan))
+        if self._estimated_before is None:
+            return estimates
+        first, last = self._estimated_before
+        return np.where((first <= scored.times) & (scored.times <= last), np.nan, estimates)
+
     def _update(self) -> None:
         """Teach the model and work out its share again, if the target's results have changed."""
         learner = self._learner
@@ -93,7 +108,8 @@ class SisterMember:
             return
         self._teach(learner.examples(rows))
         scored = learner.ledger.scored(learner.known_by)
-        self._scored = int(np.isfinite(scored.models.get(SISTER, ())).sum())
+        scored = replace(scored, models=scored.models | {SISTER: self.past_estimates(scored)})
+        self._scored = int(np.isfinite(scored.models[SISTER]).sum())
         if self.failed:
             self._share = 0.0
         elif len(rows):

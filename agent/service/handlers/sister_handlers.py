@@ -23,7 +23,8 @@ def add(writer: Writer, request: AddSister) -> None:
             f"{target} has learned {learned:,} lab results of its own, and a sister is used only until {TAKEN_OVER_AT}."
         )
     build_model(request.sister, target, writer.config)
-    _save(writer, target, structs.replace(request.sister, who=request.who, at=writer.now()))
+    span = _estimated_span(writer, target)
+    _save(writer, target, structs.replace(request.sister, who=request.who, at=writer.now(), estimated_before=span))
 
 
 def drop(writer: Writer, request: DropSister) -> str:
@@ -34,6 +35,17 @@ def drop(writer: Writer, request: DropSister) -> str:
         raise InputError(f"{request.target} has no sister to drop.")
     _save(writer, request.target, None)
     return sister.origin
+
+
+def _estimated_span(writer: Writer, target: str) -> tuple[float, float] | None:
+    """Return the first and last times for which a target has an estimate, whether published or replayed."""
+    store = writer.store
+    store.flush()
+    pairings = writer.engine.estimators[target].learner.ledger.pairings
+    sampled = [pairing.result.sampled_at for pairing in pairings if pairing.estimate]
+    first = min([store.first_estimate_time(target), *sampled])
+    last = max([store.last_estimate_time(target), *sampled])
+    return (first, last) if first <= last else None
 
 
 def _save(writer: Writer, target: str, sister: StoredSister | None) -> None:

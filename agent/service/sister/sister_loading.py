@@ -25,7 +25,7 @@ def give_sister(engine: Engine, config: Config, target: str, sister: StoredSiste
     shared = tuple(tag for tag in config.targets[target].inputs if tag in sister.tags)
     view = SisterView(sister.origin, sister.kind, sister.results, shared)
     estimator = engine.estimators[target]
-    estimator.sister = SisterMember(model, view, estimator.learner)
+    estimator.sister = SisterMember(model, view, estimator.learner, sister.estimated_before)
 
 
 def build_model(sister: StoredSister, target: str, config: Config) -> SisterModel:
