@@ -14,6 +14,8 @@ from agent.records import Array
 
 KernelFunction = Callable[[Array, Array], Array]  # from points (n, width) and (m, width) to (n, m)
 _BLOCK_ROWS = 32  # of the kernel matrix worked out at once, so that the temporaries stay in the cache
+_PREDICTED_ROWS = 16  # worked out at once in a long prediction, for the same reason
+_SOLVED_TOGETHER_FROM = 128  # points, for which it pays to unpack the factor
 
 
 class KernelMachine:
@@ -73,8 +75,13 @@ class KernelMachine:
 
     def predict_with_explained_variance(self, points: Array) -> tuple[Array, Array]:
         """Return the means, and kᵀE⁻¹k: how much the samples lessen each point's prior variance. Both are (m,)."""
-        rows = self._kernel(points, self.points)
-        explained = np.array([self.factor.forward(row) ** 2 @ (1 / self.factor.pivots) for row in rows])
+        if len(points) >= _SOLVED_TOGETHER_FROM:
+            blocks = np.array_split(points, len(points) // _PREDICTED_ROWS)
+            rows = np.concatenate([self._kernel(block, self.points) for block in blocks])
+            explained = np.square(self.factor.whiten(rows.T)).sum(axis=0)
+        else:
+            rows = self._kernel(points, self.points)
+            explained = np.array([self.factor.forward(row) ** 2 @ (1 / self.factor.pivots) for row in rows])
         return rows @ self.alpha, explained
 
     def _factorise(self, noises: Array) -> LdlFactor:

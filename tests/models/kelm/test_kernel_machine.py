@@ -46,6 +46,16 @@ def test_any_additions_and_forgettings_agree_with_a_direct_solve(kernel, toleran
         assert explained == pytest.approx((rows @ np.linalg.solve(matrix, rows.T)).diagonal(), abs=tolerance)
 
 
+def test_many_points_are_predicted_in_one_solve_as_each_is_alone(monkeypatch):
+    random = np.random.default_rng(0)
+    machine = KernelMachine(gaussian, random.random((50, 3)), random.normal(size=50), np.full(50, 0.01), 50)
+    machine.learn(random.random((3, 3)), random.normal(size=3), np.full(3, 0.01))
+    probes = random.random((203, 3))
+    alone = np.hstack([machine.predict_with_explained_variance(probe[None]) for probe in probes])
+    monkeypatch.delattr(type(machine.factor), "forward")
+    np.testing.assert_allclose(machine.predict_with_explained_variance(probes), alone, atol=1e-10)
+
+
 def test_the_paper_preset_is_kernel_ridge_with_the_published_kernel():
     random = np.random.default_rng(0)
     table = random.normal(size=(90, 5)) * [1, 10, 100, 0.1, 5] + 50
