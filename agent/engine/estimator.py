@@ -161,6 +161,21 @@ class Estimator:
         self.learner.rescore()
         return replayed
 
+    def with_replayed_estimate(self, pairing: Pairing) -> Pairing:
+        """Estimate a result that is not learned yet, and whose sample had no estimate, from what was known then.
+
+        It is left as it is if there is no tuning from before its sample.
+        """
+        learner = self.learner
+        time = pairing.result.sampled_at
+        if learner.recipes.tuning is None or time <= learner.recipes.tuned_through or pairing.window.obstacle:
+            return pairing
+        if (learner.ledger.rows["reported"] >= time).any():
+            learner.refit()  # The models cannot unlearn what was reported since.
+        estimate = self._estimate_as_then(pairing)
+        learner.rescore()
+        return replace(pairing, estimate=estimate)
+
     def _own_blend(self, predictions: dict[str, Prediction], observation: Observation) -> Prediction:
         return self.learner.calibration().blend.combine(predictions, self._lost_relevance(observation.lost))
 
@@ -172,10 +187,14 @@ class Estimator:
         return float(tuning.relevance[:, lost].sum() if tuning else lost.mean())
 
     def _replay(self, pairing: Pairing) -> Pairing:
-        """Estimate a result of history from those that had been reported before it was sampled."""
+        """Give a result of history its estimate, in the ledger too."""
+        pairing = replace(pairing, estimate=self._estimate_as_then(pairing))
+        self.learner.ledger.put([pairing])
+        return pairing
+
+    def _estimate_as_then(self, pairing: Pairing) -> Estimate:
+        """Estimate a result from those that had been reported before it was sampled."""
         time = pairing.result.sampled_at
         self.learner.rescore(known_by=np.nextafter(time, -np.inf))
         observation = Observation(pairing.window, (reason("replayed"),), {})
-        pairing = replace(pairing, estimate=self.estimate(observation, time, time))
-        self.learner.ledger.put([pairing])
-        return pairing
+        return self.estimate(observation, time, time)

@@ -96,6 +96,9 @@ class EngineDriver:
         rows = (bins.times >= start) & (bins.times <= end)
         estimates = [pairing.estimate for pairing in self._estimated.values() if pairing.estimate]
         (pairing,) = self.engine.pair([result], Readings(bins.times[rows], bins.tags, bins.values[rows]), estimates)
+        if pairing.estimate is None:
+            # Left unscored, it would be taken for imported history, which calls for another tuning.
+            return self.engine.estimators[self._target].with_replayed_estimate(pairing)
         return pairing
 
     def _close_bins(self, time: float) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import plantgate
+from agent.backtest import offline_searches
 from plantgate import InputError
 from plantgate.streaming import engine_driver
 
@@ -70,6 +71,37 @@ def test_results_whose_samples_had_no_estimate_are_learned_from_the_bins(frames,
     errors = figures(estimates.values())[:, 0] - lab["lime"][50:]
     assert np.abs(errors).mean() < 0.2 * lab["lime"].std()
     assert sensor.result_counts == {"learned": 58}
+
+
+def test_asked_between_the_samples_it_tunes_no_more_often(frames, monkeypatch):
+    jobs = []
+    run_job = offline_searches.run_job_offline
+    monkeypatch.setattr(offline_searches, "run_job_offline", lambda job: jobs.append(job) or run_job(job))
+    sampled = frames[1]["sampled_at"]
+    stream(plantgate.SoftSensor(TAGS), frames, set(sampled).__contains__)
+    usual = len(jobs)
+    jobs.clear()
+    estimates = stream(plantgate.SoftSensor(TAGS), frames, set(sampled + timedelta(minutes=10)).__contains__)
+    assert len(jobs) <= usual + 2
+    assert list(estimates.values())[-1].status == "good"
+
+
+@pytest.mark.parametrize("results_late", [0, 2])
+def test_a_sample_with_no_estimate_is_scored_without_what_was_reported_after_it(frames, results_late):
+    process, lab = frames
+    sample = lab.iloc[44]  # No tuning falls due from here to the last result that is given.
+    others = lab.drop(index=44)
+    until = lab["reported_at"].iloc[44 + results_late]
+    scored = []
+    for shift in (0.0, 0.003):
+        shifted = others.assign(lime=others["lime"] + shift * (others["reported_at"] >= sample["sampled_at"]))
+        sensor = plantgate.SoftSensor(TAGS)
+        stream(sensor, (process[:until], shifted), set(others["sampled_at"]).__contains__)
+        sensor.learn_one({"time": sample["sampled_at"]}, sample["lime"])
+        ledger = sensor._driver.engine.estimators[sensor.target].learner.ledger
+        scored.append(ledger.find(sample["sampled_at"].timestamp()).estimate)
+    assert scored[0].value == pytest.approx(sample["lime"], abs=0.05)
+    assert scored[0].models == pytest.approx(scored[1].models)
 
 
 def test_estimates_at_every_fast_reading_leave_the_window_whole():
