@@ -10,6 +10,8 @@ from agent.store.database.file_format import STORE_ERRORS, connect, format_of, i
 from agent.store.disk.paths import data_dir_error, database_path, store_is_lost
 from agent.store.queries import StoreQueries
 
+_RESTORE_HINT = "`plantgate restore` goes back to a backup."
+
 
 class StoreReader(StoreQueries):
     """A reader sees the store, or the backup at `path`, as it was at one moment.
@@ -18,7 +20,9 @@ class StoreReader(StoreQueries):
     A store of format 1 is read as it is. Only the page needs more, and the daemon has migrated the store by then.
     """
 
-    def __init__(self, data_dir: Path, path: Path | None = None) -> None:
+    def __init__(self, data_dir: Path, path: Path | None = None, if_damaged: str = _RESTORE_HINT) -> None:
+        """`if_damaged` is the sentence that says what to do about damage."""
+        self._if_damaged = if_damaged
         self.path = path or database_path(data_dir)
         if path is None and not exists(data_dir):
             none_yet = f"{data_dir} has no store yet. `plantgate run` or `plantgate import` makes one."
@@ -49,7 +53,7 @@ class StoreReader(StoreQueries):
 
     def _plain_error(self, error: BaseException) -> PlantgateError:
         if is_damage(error):
-            return PlantgateError(f"{self.path} is damaged ({error}). `plantgate restore` goes back to a backup.")
+            return PlantgateError(f"{self.path} is damaged ({error}). {self._if_damaged}")
         return PlantgateError(f"{self.path} cannot be read: {explain_error(error)}")
 
 

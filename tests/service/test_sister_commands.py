@@ -151,7 +151,7 @@ def test_what_is_no_sister_is_refused(rig, kiln_1, tmp_path):
         (young,): "has learned 3 lab results",
         (rig.path,): "is no store, backup or bundle",
         (tmp_path / "absent",): "cannot be read",
-        (cut,): "damaged",
+        (cut,): "is damaged .* Copy it again, or give a backup of the sister",
         (other_bin,): "same plant.bin",
         (kiln_1.data_dir, "--sister-target", "blaine"): 'no target "blaine". It has lime',
     }

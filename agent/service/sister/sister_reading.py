@@ -139,7 +139,7 @@ def own_names(tags: Sequence[str], config: Config) -> tuple[str, ...]:
 
 
 def _read_store(file: Path, origin: str, target: str, config: Config, sister_target: str | None) -> StoredSister:
-    with StoreReader(file.parent, file) as reader:
+    with StoreReader(file.parent, file, if_damaged="Copy it again, or give a backup of the sister.") as reader:
         name = choose_target(origin, reader.learned_targets(), target, sister_target, config)
         pairings = reader.newest_pairings(name, RESULTS_IN_LEDGER, of_each_grade=0)
         events = [row.event for row in reader.events() if row.event.target in (None, name)]
