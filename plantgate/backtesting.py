@@ -1,5 +1,6 @@
 """This module defines `plantgate.backtest`, which does for a Python program what `plantgate backtest` does."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -41,6 +42,8 @@ def backtest(
         raise InputError("Give both `process` and `lab`, each as a frame or a path, or else store=True.")
     if progress is not None and not callable(progress):
         raise InputError("`progress` must be a function that takes the fraction done, such as `print`.")
+    if not isinstance(options.get("sister"), str | os.PathLike | None):
+        raise InputError("`sister` must be one path. Give a sister's frames as `sister_process` and `sister_lab`.")
     process_sources = [] if process is None else table_sources(process, "process")
     lab_sources = [] if lab is None else table_sources(lab, "lab")
     if options.get("sister_process") is not None:

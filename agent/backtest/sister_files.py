@@ -7,11 +7,14 @@ from pathlib import Path
 from click import format_filename
 from msgspec import structs
 
+from agent.backtest.copied_results import share_a_run
 from agent.backtest.plant_record import PlantRecord
 from agent.config import Config
 from agent.engine.history_replay import pair_history
 from agent.errors import InputError
-from agent.records import Readings
+from agent.models.sister.pooled_model import SisterResults
+from agent.packing import unpack
+from agent.records import Array, Readings
 from agent.service.composites import with_composite_span
 from agent.service.name_matching import match_lab_names
 from agent.service.sister.sister_checks import common_inputs
@@ -22,6 +25,11 @@ from agent.tables.files.table_sources import TableSource
 from agent.tables.lab.lab_reader import LabTable
 from agent.tables.plant_files import read_plant
 from agent.tables.process.process_reader import ProcessTable
+
+_OWN_RESULTS_WARNING = (
+    "The sister has lab results of this very plant. It gives them away, so that no score can be trusted. "
+    "Choose another plant, or a part of the history that ends before this one begins."
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +60,14 @@ def with_sister(records: Sequence[PlantRecord], choice: SisterChoice) -> list[Pl
             sister = read_sister(choice.path, record.target, config, asked)
             reading_notes = []
         notes = [*record.notes, *reading_notes, *describe_taken(sister, record.target, config)]
+        if sister.kind == "results" and share_a_run(record.results, _values_of(sister)):
+            notes.append(_OWN_RESULTS_WARNING)
         warmed.append(replace(record, sister=sister, notes=notes))
     return warmed
+
+
+def _values_of(sister: StoredSister) -> Array:
+    return unpack(sister.content, SisterResults).examples.values
 
 
 def _with_aliases_and_units(record: PlantRecord) -> Config:

@@ -56,6 +56,19 @@ def test_a_sister_is_a_keyword_and_may_lack_a_tag(files):
     result = plantgate.backtest(options[1], options[3], sister_process=pl.read_csv(process), sister_lab=lab)
     assert result.estimates["sister"].null_count() == 0
     assert any("The sister has no fuel" in note for note in result.notes)
+    assert not any("this very plant" in note for note in result.notes)
+
+
+def test_a_frame_is_no_sisters_store(files):
+    options, process, _ = files
+    with pytest.raises(plantgate.InputError, match="`sister_process` and `sister_lab`"):
+        plantgate.backtest(options[1], options[3], sister=pl.read_csv(process))
+
+
+def test_a_sister_that_has_this_plants_own_results_is_pointed_out(files):
+    _, process, lab = files
+    result = plantgate.backtest(process, lab, sister_process=process, sister_lab=lab)
+    assert any("has lab results of this very plant" in note for note in result.notes)
 
 
 def test_a_sisters_bundle_has_weight_from_the_first_estimate(files, tmp_path):
