@@ -49,8 +49,13 @@ def iso(moment: float) -> str:
 
 
 def format_local(moment: float, zone: tzinfo) -> str:
-    """Format a time for people to read, as the minute on the plant's wall clock."""
-    return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M")
+    """Format a time for people to read, as the minute on the plant's wall clock.
+
+    A minute that came twice, as the clocks went back, has its offset.
+    """
+    local = datetime.fromtimestamp(moment, zone)
+    came_twice = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    return local.isoformat(" ", "minutes") if came_twice else local.strftime("%Y-%m-%d %H:%M")
 
 
 def format_duration(seconds: float) -> str:

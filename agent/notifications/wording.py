@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from agent.clock import format_duration, format_local
+from agent.clock import format_duration
 from agent.config.settings import PlantSettings
 from agent.errors import printable
 from agent.notifications.outbox import Notice
@@ -110,4 +110,4 @@ def _paragraph(notice: Notice, plant: PlantSettings) -> str:
 
 def _local_time(moment: float, plant: PlantSettings) -> str:
     """Format a time with its zone, since the reader may be far from the plant."""
-    return f"{format_local(moment, plant.zone)} {datetime.fromtimestamp(moment, plant.zone):%Z}"
+    return f"{datetime.fromtimestamp(moment, plant.zone):%Y-%m-%d %H:%M %Z}"

@@ -1,9 +1,6 @@
 """This module formats numbers, times, model names and specifications for people to read. It does not import NumPy."""
 
 import math
-from datetime import datetime, tzinfo
-
-from agent.clock import format_local
 
 DASH = "–"
 _MODEL_NAMES = {
@@ -33,13 +30,6 @@ def number(value: float | None, scale: float | None = None) -> str:
 
 def percent(share: float | None) -> str:
     return DASH if share is None or not math.isfinite(share) else f"{share:z.0%}"
-
-
-def clock_time(moment: float, zone: tzinfo) -> str:
-    """Format a time as the minute on the plant's clock. One that came twice has its offset."""
-    local = datetime.fromtimestamp(moment, zone)
-    came_twice = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
-    return local.isoformat(" ", "minutes") if came_twice else format_local(moment, zone)
 
 
 def model_name(name: str) -> str:

@@ -9,12 +9,12 @@ from itertools import chain, islice
 
 from markupsafe import Markup
 
+from agent.clock import format_local
 from agent.config import Config
 from agent.config.tags import LAB
 from agent.config.values import Duration
 from agent.reports import charts
 from agent.reports.documents import templates
-from agent.reports.formatting import clock_time
 from agent.reports.status import phrases
 from agent.reports.status.overview import Overview, TargetState
 from agent.service.input_checks import lab_names
@@ -65,7 +65,7 @@ def draw(target: str | None, span: str, config: Config, overview: Overview) -> d
         "overview": overview,
         "phrases": phrases,
         "format_time": lambda moment: phrases.format_time(overview, _as_datetime(moment)),
-        "clock": clock_time(now, config.plant.zone),
+        "clock": format_local(now, config.plant.zone),
         "name": target,
         "span": span,
     }

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
-from agent.clock import format_duration
+from agent.clock import format_duration, format_local
 from agent.reports.backtest.findings import BacktestFindings, Outcome
 from agent.reports.documents import Cell, ReportSection, ReportTable
-from agent.reports.formatting import DASH, clock_time
+from agent.reports.formatting import DASH
 from agent.text import pluralise
 
 _MAX_HELD = 20
@@ -45,7 +45,7 @@ def _describe_gaps(findings: BacktestFindings) -> Iterator[str]:
 def _gaps_text(gaps: Sequence[tuple[float, float]], findings: BacktestFindings) -> str:
     total = format_duration(sum(end - start for start, end in gaps))
     start, end = max(gaps, key=lambda gap: gap[1] - gap[0])
-    longest = f"The longest is {format_duration(end - start)}, from {clock_time(start, findings.zone)}."
+    longest = f"The longest is {format_duration(end - start)}, from {format_local(start, findings.zone)}."
     return f"{pluralise(len(gaps), 'gap')}, {total} in all. {longest}"
 
 
@@ -90,7 +90,7 @@ def _readings_table(findings: BacktestFindings) -> Iterator[str | ReportTable]:
 
 def _held_row(findings: BacktestFindings, outcome: Outcome) -> list[Cell]:
     estimate = outcome.estimate.value if outcome.estimate else None
-    return [clock_time(outcome.result.sampled_at, findings.zone), outcome.result.value_text, estimate]
+    return [format_local(outcome.result.sampled_at, findings.zone), outcome.result.value_text, estimate]
 
 
 def _reason_code(outcome: Outcome) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from agent.clock import format_local
 from agent.engine.target_view import BASELINES, LAST_LAB
 from agent.records import Array
 from agent.reports import charts
@@ -15,7 +16,7 @@ from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, EvaluationSet, se
 from agent.reports.backtest.specification import specification_sections
 from agent.reports.backtest.verdict import verdict
 from agent.reports.documents import Cell, ReportSection, ReportTable, render_document
-from agent.reports.formatting import DASH, clock_time, model_name, number, percent
+from agent.reports.formatting import DASH, model_name, number, percent
 from agent.text import pluralise
 
 _CLOSE_UP_RESULTS = 100
@@ -32,7 +33,7 @@ def render(findings: BacktestFindings) -> str:
     sections = [ReportSection(answer.headline, answer.sentences, kind="answer" if answer.works else "answer doubtful")]
     subtitle = pluralise(len(findings.outcomes), "lab result")
     if findings.outcomes:
-        first, last = (clock_time(findings.outcomes[end].result.sampled_at, findings.zone) for end in (0, -1))
+        first, last = (format_local(findings.outcomes[end].result.sampled_at, findings.zone) for end in (0, -1))
         subtitle += f" from {first} to {last} ({findings.zone}), and {pluralise(len(findings.tags), 'tag')}"
         sections += _trend_sections(findings)
     if results.is_enough:

@@ -3,11 +3,11 @@
 from collections.abc import Container
 from datetime import tzinfo
 
-from agent.clock import format_duration
+from agent.clock import format_duration, format_local
 from agent.records import LabResult
 from agent.reports.documents import Cell, ReportSection, ReportTable
 from agent.reports.excursions.excursion_matching import Excursion, ExcursionRecord, SpecWarning
-from agent.reports.formatting import DASH, clock_time
+from agent.reports.formatting import DASH
 from agent.text import pluralise
 
 _MAX_ROWS = 60  # the newest are listed
@@ -39,7 +39,7 @@ def excursion_section(
     if len(dated_rows) > _MAX_ROWS:
         notes.append(f"These are the newest {_MAX_ROWS} of {len(dated_rows):,}.")
     if dated_rows:
-        rows = [[clock_time(time, zone), *cells] for time, cells in dated_rows[-_MAX_ROWS:]]
+        rows = [[format_local(time, zone), *cells] for time, cells in dated_rows[-_MAX_ROWS:]]
         parts.append(ReportTable(["from", "the lab found", "the estimate"], rows, text_columns=3))
     return ReportSection("Excursions out of specification", parts, " ".join(filter(None, notes)))
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agent.clock import format_duration
+from agent.clock import format_duration, format_local
 from agent.reports import charts
 from agent.reports.backtest.scoring import MIN_SCORED_RESULTS
 from agent.reports.documents import Cell, ReportSection, ReportTable, render_document
 from agent.reports.excursions.excursion_section import excursion_section
-from agent.reports.formatting import DASH, clock_time, number, percent
+from agent.reports.formatting import DASH, number, percent
 from agent.reports.performance.report_contents import HOUR, PerformanceReport, TargetSeries
 from agent.reports.performance.report_figures import Accuracy, TargetFigures
 from agent.reports.performance.report_summary import fine_percent, headline, hours_text, summary_sentences
@@ -39,7 +39,7 @@ def render_report(report: PerformanceReport) -> str:
         prefix = f"{name} · " if len(figures.targets) > 1 else ""
         for section in _target_sections(report, target, series):
             sections.append(replace(section, heading=prefix + section.heading))
-    since, until = (clock_time(moment, report.zone) for moment in report.span)
+    since, until = (format_local(moment, report.zone) for moment in report.span)
     subtitle = f"From {since} to {until} ({report.zone}). The figures rest on the estimates published at the time."
     if figures.simulated:
         subtitle += " The plant is simulated."
@@ -98,7 +98,7 @@ def _time_section(report: PerformanceReport, target: TargetFigures, series: Targ
     longest = sorted(series.outages, key=lambda outage: outage[0] - outage[1])[:_MAX_OUTAGES]
     if longest:
         outage_rows = [
-            [clock_time(start, report.zone), clock_time(end, report.zone), hours_text((end - start) / HOUR)]
+            [format_local(start, report.zone), format_local(end, report.zone), hours_text((end - start) / HOUR)]
             for start, end in sorted(longest)
         ]
         parts.append(ReportTable(["outage from", "to", "hours"], outage_rows, text_columns=2))

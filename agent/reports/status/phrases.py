@@ -3,15 +3,15 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from agent.clock import format_duration
+from agent.clock import format_duration, format_local
 from agent.engine.target_view import TAKEN_OVER_AT, Influence
-from agent.reports.formatting import clock_time, number, percent
+from agent.reports.formatting import number, percent
 from agent.reports.status.overview import DesignRun, Overview, SourceState, TargetState
 from agent.text import pluralise
 
 DAEMON_WARNINGS = {
     "stopped": "THE DAEMON IS NOT RUNNING: there are no estimates.",
-    "stalled": "THE DAEMON IS NOT format_localING UP: nothing here is current.",
+    "stalled": "THE DAEMON IS NOT KEEPING UP: nothing here is current.",
 }
 URGENT_ALARMS = ("likely_out_of_spec", "lab_out_of_spec", "estimate_bad", "source_down")
 SIGNS = {"good": "", "uncertain": "▲ ", "bad": "■ "}
@@ -19,7 +19,7 @@ SIGNS = {"good": "", "uncertain": "▲ ", "bad": "■ "}
 
 def format_time(overview: Overview, moment: datetime) -> str:
     """Format a time in the plant's zone, with the date only if that is not today's."""
-    then, now = (clock_time(time.timestamp(), ZoneInfo(overview.timezone)) for time in (moment, overview.time))
+    then, now = (format_local(time.timestamp(), ZoneInfo(overview.timezone)) for time in (moment, overview.time))
     return then[11:] if then[:10] == now[:10] else then
 
 

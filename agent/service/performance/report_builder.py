@@ -6,11 +6,10 @@ from pathlib import Path
 import msgspec
 
 from agent.atomic_write import explain_write_errors, write_atomically
-from agent.clock import format_duration, iso
+from agent.clock import format_duration, format_local, iso
 from agent.config import Config
 from agent.errors import InputError
 from agent.reports import signatures
-from agent.reports.formatting import clock_time
 from agent.reports.performance.report_contents import HOUR, PerformanceReport, Span
 from agent.reports.performance.report_figures import PlantFigures, TargetFigures
 from agent.reports.performance.report_html import render_report
@@ -76,7 +75,7 @@ def _late_start_notes(config: Config, span: Span, targets: Mapping[str, TargetFi
     """Yield a sentence on each target whose first estimate came within the span."""
     for name, figures in targets.items():
         if figures.hours.not_started and figures.good_share is not None:
-            first = clock_time(round(span[0] + figures.hours.not_started * HOUR), config.plant.zone)
+            first = format_local(round(span[0] + figures.hours.not_started * HOUR), config.plant.zone)
             yield (
                 f"The first estimate of {name} was published at {first}, so its hours, errors and excursions "
                 "cover only the time since. Its lab results are counted over the whole span."
@@ -89,7 +88,7 @@ def _notes(
     """Yield a sentence on each thing that the figures lack."""
     if pruned_until is not None:
         yield (
-            f"The estimates before {clock_time(pruned_until, config.plant.zone)} have been pruned, so the hours, "
+            f"The estimates before {format_local(pruned_until, config.plant.zone)} have been pruned, so the hours, "
             "the excursions and the sensors leave that time out. The errors do not, as each lab result keeps its "
             "estimate. To keep more, raise storage.keep_estimates or storage.max_size."
         )

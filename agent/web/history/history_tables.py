@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from agent.clock import iso
+from agent.clock import format_local, iso
 from agent.config import Config
 from agent.reports.documents import templates
-from agent.reports.formatting import clock_time
 from agent.service.input_checks import lab_names
 from agent.store.lab.result_search import FoundResult
 from agent.store.rows import Period
@@ -50,7 +49,7 @@ def _render(name: str, config: Config, **context: object) -> str:
         .get_template(f"history/{name}.html")
         .render(
             config=config,
-            format_time=partial(clock_time, zone=config.plant.zone),
+            format_time=partial(format_local, zone=config.plant.zone),
             result_names=lab_names(config),
             format_cursor=format_cursor,
             trend_around=_trend_around,

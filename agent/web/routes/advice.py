@@ -77,7 +77,7 @@ class AdviceRoutes:
 
     def _render(self, advice: Advice) -> str:
         template = templates("agent.web").get_template("advice.html")
-        time_of_day = format_local(self._config.clock.now(), self._config.plant.zone)[-5:]
+        time_of_day = format_local(self._config.clock.now(), self._config.plant.zone).partition(" ")[2]
         return template.render(advice=advice, advice_text=advice_text, time=time_of_day)
 
 

@@ -10,11 +10,10 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from agent.clock import iso
+from agent.clock import format_local, iso
 from agent.config import Config
 from agent.errors import InputError
 from agent.records import LabResult
-from agent.reports.formatting import clock_time
 from agent.service.handlers.lab_handlers import ChangedMeanwhile, DuplicateResult
 from agent.service.input_checks import LONGEST_TEXT
 from agent.service.requests import AddResult, CorrectResult, MarkResult, Request
@@ -128,7 +127,7 @@ class LabEntryRoutes:
         doubt = sample_time_doubt(body.sampled_at, sampled_at, self._config.plant.zone, self._config.clock.now())
         if not doubt or body.confirmed or not is_from_page(request):
             return None
-        label = f"Yes, sampled {clock_time(sampled_at, self._config.plant.zone)}"
+        label = f"Yes, sampled {format_local(sampled_at, self._config.plant.zone)}"
         confirmed = asdict(body) | {"sampled_at": iso(sampled_at), "confirmed": True}
         return _question(f"{doubt} Is that right?", label, request.path.lstrip("/"), confirmed)
 
@@ -147,7 +146,7 @@ class LabEntryRoutes:
         row: LabRow = await self._ask(lambda service: service.handle(request))
         self._cache.clear()
         result = row.result
-        sampled = clock_time(row.result.sampled_at, self._config.plant.zone)
+        sampled = format_local(row.result.sampled_at, self._config.plant.zone)
         outcome = _USE_DESCRIPTIONS.get(row.effective_use or "", row.effective_use)
         message = f"{result.target} {result.qualifier}{result.value:g}, sampled {sampled}, is {outcome or 'stored'}."
         reason = f" {row.reason.text}" if row.reason and row.effective_use != "withdrawn" else ""

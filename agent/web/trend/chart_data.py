@@ -6,13 +6,12 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
-from agent.clock import format_duration
+from agent.clock import format_duration, format_local
 from agent.config import Config
 from agent.errors import InputError
 from agent.records import Spec, side_of_spec
 from agent.reports.charts.axes import Axis, time_axis, value_axis
 from agent.reports.charts.xy_charts import typical_interval_ends
-from agent.reports.formatting import clock_time
 from agent.service.trends.input_series import read_input, series_is_complete
 from agent.store.store_reader import StoreReader
 from agent.store.trends.detailed_trend import LONGEST_EXACT_STEP, DetailedTrend
@@ -58,7 +57,7 @@ def chart_data(address: TrendAddress, config: Config) -> dict[str, object]:
 
 
 def _caption(config: Config, x: Axis, step: int) -> str:
-    start, end = (clock_time(time, config.plant.zone) for time in (x.low, x.high))
+    start, end = (format_local(time, config.plant.zone) for time in (x.low, x.high))
     sentences = [f"{start} to {end}."]
     if step > config.plant.bin:
         what = "estimate and lab result" if step > LONGEST_EXACT_STEP else "estimate"
