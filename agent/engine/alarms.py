@@ -1,11 +1,13 @@
 """This module raises and clears alarms. A condition must last for the delay, either way, so that nothing chatters."""
 
+import math
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from agent.config.alarms import AlarmCode, AlarmSettings
+from agent.engine.lab.lab_schedule import OVERDUE
 from agent.engine.target_view import TargetView
 from agent.records import Alarm, Reason
 from agent.text import join_names, pluralise
@@ -49,6 +51,7 @@ class Annunciator:
         self._settings = settings
         self._active = {(alarm.code, alarm.subject): alarm for alarm in active if alarm.active}
         self._changing_since: dict[tuple[str, str], float] = {}
+        self._last_stopped: dict[str, float] = {}  # by target
 
     @property
     def active(self) -> list[Alarm]:
@@ -71,7 +74,7 @@ class Annunciator:
         `unread_tags` are those whose source is down, which has an alarm of its own.
         `starts` gives, by code and subject, the true start of each cause that took time to show.
         """
-        found = [condition for view in views for condition in self._of_target(view)]
+        found = [condition for view in views for condition in self._of_target(view, time)]
         found += [condition for view in views for condition in _of_inputs(view, unread_tags)]
         found += _of_problems(problems)
         found += [_Condition("output_down", name, problem.text) for name, problem in (outputs_down or {}).items()]
@@ -112,7 +115,7 @@ class Annunciator:
         self._active[alarm.code, alarm.subject] = alarm
         return alarm
 
-    def _of_target(self, view: TargetView) -> Iterator[_Condition]:
+    def _of_target(self, view: TargetView, time: float) -> Iterator[_Condition]:
         """Yield the conditions of one target's estimate and lab results."""
         name = view.name
         estimate = view.estimate
@@ -127,6 +130,8 @@ class Annunciator:
             return
         # A planned stop is no fault, and nobody samples a stopped plant.
         codes = {reason.code for reason in estimate.reasons}
+        if codes & {"stopped", "settling"}:
+            self._last_stopped[name] = time
         if estimate.status == "bad" and "stopped" not in codes:
             why = estimate.reasons[0].text if estimate.reasons else ""
             yield _Condition("estimate_bad", name, f"The estimate of {name} is bad. {why}".strip())
@@ -142,7 +147,8 @@ class Annunciator:
         yield _Condition("lab_out_of_spec", name, text, outside, outside, at_once=True)
         for overdue in (reason for reason in estimate.reasons if reason.code == "lab_overdue"):
             text = f"A lab result of {name} is overdue. {overdue.text}"
-            yield _Condition("lab_overdue", name, text, raises=not codes & {"stopped", "settling"})
+            running_for = time - self._last_stopped.get(name, -math.inf)
+            yield _Condition("lab_overdue", name, text, raises=running_for > OVERDUE * (view.lab_interval or 0))
 
 
 def _if_earlier(moment: float, time: float) -> float | None:

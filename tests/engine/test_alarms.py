@@ -79,6 +79,16 @@ def test_the_lab_overdue_alarm_follows_the_reason_of_that_name():
     assert minutes([late] * 10 + [on_time] * 10) == [(3, "lab_overdue", True), (13, "lab_overdue", False)]
 
 
+def test_after_a_stop_the_lab_has_three_usual_intervals_before_it_is_overdue():
+    def look(*codes):
+        usual = view(last_result=LabResult("lime", 1, 0, 0), lab_interval=600)
+        reasons = tuple(Reason(code, "Why.") for code in codes)
+        return structs.replace(usual, estimate=structs.replace(usual.estimate, reasons=reasons))
+
+    looks = [look("stopped", "lab_overdue")] * 10 + [look("lab_overdue")] * 40
+    assert minutes(looks) == [(10 + 30 + 3, "lab_overdue", True)]
+
+
 def test_doing_no_better_than_the_lab_clears_only_when_clearly_better():
     looks = [view(rmse=error, last_lab_rmse=1.0, beats_last_lab=error < 1) for error in (1.1, 0.98, 0.9)]
     changes = minutes([look for look in looks for _ in range(10)])
