@@ -43,7 +43,7 @@ class PlantRecord:
     related_config: Config = field(default_factory=Config)  # with the target, all that it draws on, and their tags
     related_results: Sequence[LabResult] = ()  # those that the targets upstream of it need
     sister: StoredSister | None = None  # what the target starts from
-    leaking_inputs: Sequence[str] = ()  # those that equal the target's results at their times sampled
+    leaks: Sequence[str] = ()  # the notes which say that something gives the target's results away
 
     @property
     def all_notes(self) -> list[str]:

@@ -108,11 +108,10 @@ def _from_tables(
         _check_overlap(record, process)
         with_spans = [with_composite_span(result, record.config) for result in record.results]
         related = [with_composite_span(result, record.related_config) for result in record.related_results]
-        leaks = copies_of_results(first_block, list(record.config.tags), record.results)
-        own_notes = [*(copy_warning(tag, record.target) for tag in leaks), *notes]
-        records.append(
-            replace(record, results=with_spans, related_results=related, notes=own_notes, leaking_inputs=leaks)
-        )
+        copied = copies_of_results(first_block, list(record.config.tags), record.results)
+        leaks = [copy_warning(tag, record.target) for tag in copied]
+        all_notes = [*leaks, *notes]
+        records.append(replace(record, results=with_spans, related_results=related, notes=all_notes, leaks=leaks))
     return records
 
 

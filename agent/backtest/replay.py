@@ -113,7 +113,7 @@ def _collect_findings(
         bin=plant.bin,
         lead=target.lead,
         notes=record.all_notes,
-        leaking_inputs=record.leaking_inputs,
+        leaks=record.leaks,
         left_out={cause: counts for cause, counts in left_out.items() if counts},
         bins=int((~stopped).sum()),
         gaps=[(float(bins.times[row]), float(bins.times[row + 1] - plant.bin)) for row in before_gaps],

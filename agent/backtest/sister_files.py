@@ -60,9 +60,9 @@ def with_sister(records: Sequence[PlantRecord], choice: SisterChoice) -> list[Pl
             sister = read_sister(choice.path, record.target, config, asked)
             reading_notes = []
         notes = [*record.notes, *reading_notes, *describe_taken(sister, record.target, config)]
-        if sister.kind == "results" and share_a_run(record.results, _values_of(sister)):
-            notes.append(_OWN_RESULTS_WARNING)
-        warmed.append(replace(record, sister=sister, notes=notes))
+        is_itself = sister.kind == "results" and share_a_run(record.results, _values_of(sister))
+        leaks = [_OWN_RESULTS_WARNING] if is_itself else []
+        warmed.append(replace(record, sister=sister, notes=[*notes, *leaks], leaks=[*record.leaks, *leaks]))
     return warmed
 
 

@@ -228,7 +228,7 @@ def test_a_copy_of_the_results_under_another_name_voids_the_verdict(few):
     result = plantgate.backtest(joined, few[1])
     assert result.notes[0].startswith("The input y equals the result of lime")
     assert not result.verdict.works
-    assert result.verdict.headline.startswith("An input gives the lab results away")
+    assert result.verdict.headline.startswith("The lab results were given away")
     without = plantgate.backtest(joined, few[1], input="feed")
     assert "equals the result" not in " ".join(without.notes)
     assert "away" not in without.verdict.headline

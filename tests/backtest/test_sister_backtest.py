@@ -69,6 +69,7 @@ def test_a_sister_that_has_this_plants_own_results_is_pointed_out(files):
     _, process, lab = files
     result = plantgate.backtest(process, lab, sister_process=process, sister_lab=lab)
     assert any("has lab results of this very plant" in note for note in result.notes)
+    assert result.verdict.headline.startswith("The lab results were given away")
 
 
 def test_a_sisters_bundle_has_weight_from_the_first_estimate(files, tmp_path):

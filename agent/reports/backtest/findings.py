@@ -49,7 +49,7 @@ class BacktestFindings:
     bin: float = 60.0
     lead: float = 0.0
     notes: Sequence[str] = ()  # what was understood of the files, and left out of them
-    leaking_inputs: Sequence[str] = ()  # those that equal the lab's results at their times sampled
+    leaks: Sequence[str] = ()  # the notes which say that something gives the lab's results away
     left_out: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # readings, by reason in words, then tag
     bins: int = 0  # how many were replayed, outside stops
     gaps: Sequence[tuple[float, float]] = ()  # spans without any reading

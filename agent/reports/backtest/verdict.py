@@ -15,7 +15,7 @@ from agent.reports.backtest.scoring import MIN_SCORED_RESULTS, WARM_UP, Evaluati
 from agent.reports.backtest.specification import backtest_excursions
 from agent.reports.excursions.excursion_section import excursion_sentence
 from agent.reports.formatting import number, percent
-from agent.text import join_names, pluralise
+from agent.text import pluralise
 
 _MAX_ERROR_RATIO = 0.9  # the estimates' RMSE must be at most this share of the last lab result's
 _MIN_R2 = 0.1
@@ -24,7 +24,6 @@ _UNINFORMATIVE = (
     "The sensors say next to nothing of this quality: a trend of the lab's results alone does about as well."
 )
 _ADVICE = "Check the time zones of both files, and add any tags that an operator would look at to judge this quality."
-_ADVICE_ON_LEAKS = "Remove such columns, or choose the others with --input, and run this again."
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,8 @@ def verdict(findings: BacktestFindings, results: EvaluationSet) -> Verdict:
 
 def _published_verdict(findings: BacktestFindings, results: EvaluationSet) -> Verdict:
     """Compare the estimates with the last lab result, and word the answer with its evidence and advice."""
-    if findings.leaking_inputs:
-        names = join_names(list(findings.leaking_inputs))
-        leak = f"The lab's results are among the readings, as {names}, from before they were known."
-        return Verdict(False, "An input gives the lab results away, so no score counts.", (leak, _ADVICE_ON_LEAKS))
+    if findings.leaks:
+        return Verdict(False, "The lab results were given away, so no score counts.", tuple(findings.leaks))
     last_lab = results.models.get(LAST_LAB, np.full(len(results), np.nan))
     has_last_lab = np.isfinite(last_lab)
     # This is a sentence, if the results fit the readings better with their times moved by whole hours.
