@@ -6,14 +6,11 @@ every four weeks. `--minutes 1` estimates every bin.
 
 import argparse
 import logging
-import os
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import psutil
