@@ -13,6 +13,7 @@ import numpy as np
 from agent.backtest.plant_record import PlantRecord, TargetOverrides
 from agent.backtest.record_loading import load_record
 from agent.backtest.upstream_replay import estimate_upstream
+from agent.blas_threads import one_blas_thread
 from agent.cli.keyword_options import parse_keywords
 from agent.cli.option_wording import errors_in_argument_words, in_argument_words
 from agent.cli.read_options import file_options
@@ -165,6 +166,7 @@ def read_dataset(
     return from_record(record, gateway)
 
 
+@one_blas_thread()
 def from_record(record: PlantRecord, gateway: Config | None = None) -> Dataset:
     """Pair a plant record's lab results with their windows, as a gateway would, and keep those that it would learn."""
     upstream = estimate_upstream(record, prefer_recorded=True)

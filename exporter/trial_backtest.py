@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent.backtest.bundles.named_bundles import NamedBundle, fit_record_to_bundles
 from agent.backtest.replay import replay
+from agent.blas_threads import one_blas_thread
 from agent.engine.lab.ledger import RESULTS_IN_LEDGER
 from agent.errors import InputError
 from agent.models.bundle.archive import read_archive
@@ -15,6 +16,7 @@ from exporter.dataset import Dataset
 from exporter.trial import Progress, Trial
 
 
+@one_blas_thread()
 def backtest_trial(dataset: Dataset, trial: Trial, progress: Progress) -> BundleVerdict:
     """Replay the dataset's record, with the network installed from the first test result on."""
     if dataset.record is None:

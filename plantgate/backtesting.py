@@ -9,6 +9,7 @@ from typing import Unpack
 from agent.atomic_write import provisional_folder
 from agent.backtest.output_folders import output_folders
 from agent.backtest.parallel_runs import run_tasks
+from agent.blas_threads import one_blas_thread
 from agent.cli.backtest_options import backtest_options
 from agent.cli.keyword_options import parse_keywords
 from agent.cli.option_wording import errors_in_argument_words
@@ -16,7 +17,6 @@ from agent.errors import InputError
 from agent.tables.files.table_sources import FrameKind, NamedFrame, Tables, table_sources
 from plantgate.backtest_keywords import BacktestKeywords, FilePath
 from plantgate.backtest_result import BacktestResult
-from plantgate.blas_threads import one_blas_thread
 from plantgate.data_frames import check_frame_kind
 
 

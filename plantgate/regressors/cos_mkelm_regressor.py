@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from agent.blas_threads import one_blas_thread
 from agent.models.contract import Budget, Preset
 from agent.models.kelm import tuning
 from agent.models.kelm.cos_mkelm import CosMkelm, KelmRecipe
@@ -109,7 +110,8 @@ class CosMkelmRegressor(TabularRegressor):
         if self.preset == "paper":
             self.model_ = PaperCosMkelm(self.memory)
         else:
-            self._recipe = tuning.tune_on_all_tags(rows_for_tuning(examples), self._recipe, Budget())
+            with one_blas_thread():
+                self._recipe = tuning.tune_on_all_tags(rows_for_tuning(examples), self._recipe, Budget())
             self.model_ = CosMkelm(self._recipe, self.memory)
         self.model_.fit(examples)
         self._seen_at_last_tuning = self.n_samples_seen_

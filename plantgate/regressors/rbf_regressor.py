@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
 
+from agent.blas_threads import one_blas_thread
 from agent.models.contract import Budget, Examples, Preset
 from agent.models.kelm.relevance import relevance
 from agent.models.kelm.tuning import tune_on_all_tags
@@ -88,6 +89,7 @@ class RbfRegressor(TabularRegressor):
         """Predict each row."""
         return np.concatenate([prediction.mean for prediction in self._predict_in_batches(X)])
 
+    @one_blas_thread()
     def _design(self, examples: Examples, random: np.random.Generator) -> RbfRecipe:
         """Run the search, record its front, and return the recipe of the chosen network."""
         shares = _input_relevance(examples) if self.preset == "tuned" else None

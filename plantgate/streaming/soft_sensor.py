@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from agent.blas_threads import one_blas_thread
 from agent.cli.option_wording import errors_in_argument_words
 from agent.clock import iso
 from agent.config import Config
@@ -20,7 +21,6 @@ from agent.service.input_checks import check_result
 from agent.tables.cells.user_input import parse_result
 from agent.text import join_names
 from plantgate.backtest_keywords import FilePath
-from plantgate.blas_threads import one_blas_thread
 from plantgate.moments import Moment, to_seconds
 from plantgate.streaming.engine_driver import EngineDriver
 from plantgate.streaming.sensor_config import config_from_file, config_from_keywords

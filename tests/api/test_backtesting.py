@@ -15,10 +15,10 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import plantgate
+from agent.blas_threads import one_blas_thread
 from agent.cli.commands.backtest import backtest as command
 from agent.cli.keyword_options import options_by_keyword
 from plantgate.backtest_keywords import BacktestKeywords
-from plantgate.blas_threads import one_blas_thread
 from tests import environment
 from tests.backtest.sample_files import plant_files
 

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from plantgate import CosMkelmRegressor, RbfRegressor
 
@@ -179,3 +181,25 @@ def test_a_column_that_varied_only_by_rounding_counts_for_nothing(model):
     before = model.fit(table, Y[:60]).predict(table)
     table[:, 5] = 0.4
     np.testing.assert_allclose(model.predict(table), before)
+
+
+@pytest.mark.parametrize(
+    ("regressor", "search"),
+    [
+        (CosMkelmRegressor(), "agent.models.kelm.tuning.tune_on_all_tags"),
+        (RbfRegressor(generations=1, preset="paper"), "agent.models.rbf.mofa.search"),
+    ],
+)
+def test_a_search_has_one_blas_thread_since_more_only_spin(regressor, search, monkeypatch):
+    threads = set()
+    real_search = resolve_name(search)
+
+    def watched_search(*arguments):
+        threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return real_search(*arguments)
+
+    monkeypatch.setattr(search, watched_search)
+    table = np.random.default_rng(0).normal(size=(40, 2))
+    with threadpool_limits(2):
+        regressor.fit(table, table.sum(axis=1))
+    assert threads == {1}

@@ -1,4 +1,4 @@
-"""This module keeps linear algebra to one thread while the engine runs, as the commands do for a whole process.
+"""This module keeps linear algebra to one thread in a caller's process, as the commands do in their own.
 
 Our matrices are small: more threads only spin, and make sums differ from those of the commands.
 """
