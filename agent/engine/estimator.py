@@ -53,10 +53,15 @@ class Estimator:
         return InputValidator(self._needed_tags, self._width)
 
     def validate(self, history: BinHistory, until: float) -> None:
-        """Check the sensors in the bins that are new by then."""
-        checked_before = self.validator.monitor.checked_until
-        self.window_builder.validate(history, until, self.learner.norms(), self.validator)
-        self.validator.age_faults(self.learner.ledger.rows["time"], since=checked_before)
+        """Check the sensors in the bins that are new by then.
+
+        A result that was learned before its bins were checked lets time pass for an unconfirmed fault.
+        """
+        sampled = self.learner.ledger.rows["time"]
+        for time in self.window_builder.validate(history, until, self.learner.norms(), self.validator, sampled):
+            for fault in self.validator.monitor.between(time, time):
+                if not fault.is_confirmed:
+                    self.validator.weigh(fault, evidence=0.0)
         self.validator.apply_changes(self.learner.events)
 
     def observe(self, history: BinHistory, end: float, spiked: frozenset[str] = frozenset()) -> Observation:

@@ -1,8 +1,6 @@
 """This module pairs lab results with windows cut from stored bins, and with the estimates published at the time."""
 
 import bisect
-import copy
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +15,7 @@ from agent.signals.operating_range import OperatingRange
 
 _ENOUGH_BINS = 60  # to say what is usual, where no lab result does yet
 _MOST_BINS = 5000  # that are sampled for it
-_CHECKED_TOGETHER = 30  # results
+_CHECKED_TOGETHER = 30  # results, whose bins share one measure of the tags' freeze limits
 
 
 def pair_with_stored(
@@ -56,16 +54,10 @@ def _validator(
         estimator.validate(live, float(live.bins.times[-1]))
         return estimator.validator
     validator = estimator.new_validator()
+    sampled = np.array(times)
     for first in range(0, len(times), _CHECKED_TOGETHER):
-        group = times[first : first + _CHECKED_TOGETHER]
-        # Checking many bins at once is far quicker. Only a fault needs the results in turn, as each counts against it.
-        trial = copy.deepcopy(validator)
-        estimator.window_builder.validate(stored, group[-1], norms, trial)
-        if not trial.monitor.between(group[0], math.inf):
-            validator = trial
-            continue
-        for time in group:
-            estimator.window_builder.validate(stored, time, norms, validator)
+        until = times[first : first + _CHECKED_TOGETHER][-1]
+        for time in estimator.window_builder.validate(stored, until, norms, validator, sampled):
             validator.apply_changes(estimator.learner.events)
             for fault in validator.monitor.between(time, time):
                 validator.weigh(fault, evidence=0.0)

@@ -287,3 +287,13 @@ def test_an_old_step_in_imported_history_is_not_suspected_now(furnace):
     furnace.feed[furnace.minute :] += 15 * np.sign(300 - furnace.feed[furnace.minute])
     furnace.hours(20).faults = {}
     assert furnace.restart().run(5).suspects == []
+
+
+def test_a_gap_after_imported_history_does_not_turn_an_old_step_into_a_repair(furnace):
+    furnace.feed[furnace.minute :] += 15 * np.sign(300 - furnace.feed[furnace.minute])
+    furnace.hours(20).faults = {}
+    windows = {time: pairing.window.values for time, pairing in furnace.pairings.items()}
+    furnace.minute += 30
+    furnace.restart().hours(1)
+    for time, values in windows.items():
+        np.testing.assert_array_equal(furnace.pairings[time].window.values, values)

@@ -1,7 +1,7 @@
 """This module validates the sensors behind one target's inputs, and repairs the inputs of those that are suspect."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -33,11 +33,22 @@ class InputValidator:
         self._width = width
         self._repairs: set[tuple[float, int]] = set()
 
-    def check(self, history: BinHistory, until: float, usable: Callable[[slice], Array]) -> None:
-        """Check the new bins up to then. `usable` gives the sensors' readings in rows of the history."""
-        times = history.bins.times
-        if self.sensors:
-            self.monitor.check(times[: times.searchsorted(until, side="right")], usable)
+    def check(
+        self, history: BinHistory, until: float, usable: Callable[[slice], Array], sampled: Array
+    ) -> Iterator[float]:
+        """Check the new bins up to then. `usable` gives the sensors' readings in rows of the history.
+
+        `sampled` has the ascending times of lab results that are already known, as an import's are.
+        While a fault is open, this pauses at each of them and yields it, so that the result can count in its turn.
+        """
+        monitor = self.monitor
+        times = history.bins.times[: history.bins.times.searchsorted(until, side="right")]
+        while self.sensors and monitor.is_behind(times):
+            ahead = sampled[sampled.searchsorted(monitor.checked_until, side="right") :]
+            pauses = len(ahead) and monitor.open_faults()
+            monitor.check_run(times[: times.searchsorted(ahead[0]) + 1] if pauses else times, usable)
+            if monitor.open_faults():
+                yield from ahead[ahead <= monitor.checked_until].tolist()
 
     def repair(
         self, read: Array, tags: Sequence[str], times: Array, faults: Sequence[SensorFault]
@@ -51,13 +62,6 @@ class InputValidator:
         misrepaired[:, columns] = repaired + errors
         return window, misrepaired
 
-    def age_faults(self, sampled: Array, since: float) -> None:
-        """Count results that were learned before their bins were checked, as an import's are, against open faults."""
-        for fault in self.monitor.between(self.monitor.checked_until, math.inf):
-            for _ in range(int(((sampled > max(since, fault.start)) & (sampled <= self.monitor.checked_until)).sum())):
-                if fault.is_open and not fault.is_confirmed:
-                    self.weigh(fault, evidence=0.0)
-
     def weigh(self, fault: SensorFault, evidence: float) -> None:
         """Count a lab result for or against a fault, and accept the readings once they have been borne out."""
         fault.weigh(evidence)
@@ -67,7 +71,7 @@ class InputValidator:
     def apply_changes(self, events: Sequence[Event]) -> None:
         """A recorded change of sensor ends the faults from before it, and explains those that begin with it."""
         changes = [event.start for event in events if event.kind == "change"]
-        for fault in self.monitor.between(self.monitor.checked_until, math.inf):
+        for fault in self.monitor.open_faults():
             for change in changes:
                 if abs(fault.start - change) <= _NEAR_A_CHANGE:
                     self.monitor.accept(fault)

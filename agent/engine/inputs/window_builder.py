@@ -1,7 +1,7 @@
 """This module cuts a target's window from the bins, cleans it, and says what is wrong with it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -89,9 +89,12 @@ class WindowBuilder:
         first = (result.sampled_from or result.sampled_at) - self._reach * self._width
         return first - self._target.lead, result.sampled_at - self._target.lead
 
-    def validate(self, history: BinHistory, until: float, norms: LearnedNorms, validator: InputValidator) -> None:
-        """Have the validator check the new bins up to then."""
-        validator.check(history, until, partial(self._readings_to_validate, history, until, norms, validator.sensors))
+    def validate(
+        self, history: BinHistory, until: float, norms: LearnedNorms, validator: InputValidator, sampled: Array
+    ) -> Iterator[float]:
+        """Have the validator check the new bins up to then, and yield the times at which it pauses."""
+        usable = partial(self._readings_to_validate, history, until, norms, validator.sensors)
+        return validator.check(history, until, usable, sampled)
 
     def observe_sample(
         self,

@@ -34,19 +34,25 @@ class SensorMonitor:
         self._bins_to_relearning = 0
         self._trusted_until = max((fault.end for fault in faults if fault.accepted), default=-math.inf)
 
-    def check(self, times: Array, read: ReadRows) -> None:
-        """Check those of the bins with these times that are new."""
+    def is_behind(self, times: Array) -> bool:
+        """Tell whether any of these ascending times is that of a bin yet to be checked."""
+        return bool(len(times) and times[-1] > self.checked_until)
+
+    def check_run(self, times: Array, read: ReadRows) -> None:
+        """Check the next new bins, and stop where a fault begins or ends or the limits must be relearned."""
         row = int(times.searchsorted(self.checked_until, side="right"))
-        while row < len(times):
-            if self._bins_to_relearning <= 0:
-                self._learn(times[:row], read)
-            end = min(len(times), row + self._bins_to_relearning)
-            if self._limits:
-                first = max(0, row - CONTEXT)
-                end = first + self._check_rows(self._limits, times[first:end], read(slice(first, end)), row - first)
-            self._bins_to_relearning -= end - row
-            self.checked_until = float(times[end - 1])
-            row = end
+        if self._bins_to_relearning <= 0:
+            self._learn(times[:row], read)
+        end = min(len(times), row + self._bins_to_relearning)
+        if self._limits:
+            first = max(0, row - CONTEXT)
+            end = first + self._check_rows(self._limits, times[first:end], read(slice(first, end)), row - first)
+        self._bins_to_relearning -= end - row
+        self.checked_until = float(times[end - 1])
+
+    def open_faults(self) -> list[SensorFault]:
+        """Return the faults that go on beyond the bins checked so far."""
+        return self.between(self.checked_until, math.inf)
 
     def between(self, start: float, end: float) -> list[SensorFault]:
         """Return the faults that cover any of that span, and have not been accepted."""
