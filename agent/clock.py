@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
+Span = tuple[float, float]  # its start and its end
+
 # Each unit has its symbol, its length in seconds, and the shortest duration that is shown in it.
 _DURATION_UNITS = (
     ("d", 86400, 2 * 86400),

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from agent.clock import Span
 from agent.records import Array
 from agent.reports.charts import ChartResult
 from agent.reports.excursions.excursion_matching import ExcursionRecord
 from agent.reports.performance.report_figures import PlantFigures
 
 HOUR = 3600  # seconds
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 
 from agent.atomic_write import explain_write_errors, write_atomically
-from agent.clock import format_duration, format_local, iso
+from agent.clock import Span, format_duration, format_local, iso
 from agent.config import Config
 from agent.errors import InputError
 from agent.reports import signatures
-from agent.reports.performance.report_contents import HOUR, PerformanceReport, Span
+from agent.reports.performance.report_contents import HOUR, PerformanceReport
 from agent.reports.performance.report_figures import PlantFigures, TargetFigures
 from agent.reports.performance.report_html import render_report
 from agent.service.performance.target_performance import TargetPerformance

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
-from agent.clock import format_local
+from agent.clock import Span, format_local
 from agent.config import Config
 from agent.errors import InputError
-from agent.reports.performance.report_contents import Span
 
 _EARLIEST_YEAR = 1971
 

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from agent.clock import iso
+from agent.clock import Span, iso
 from agent.config import Config
 from agent.reports.charts import ChartResult
 from agent.reports.excursions.excursion_matching import ExcursionRecord, describes_product, match_excursions
-from agent.reports.performance.report_contents import HOUR, Span, TargetSeries
+from agent.reports.performance.report_contents import HOUR, TargetSeries
 from agent.reports.performance.report_figures import Outage, TargetFigures
 from agent.service.performance import result_figures, sensor_figures, time_figures
 from agent.service.performance.published_estimates import EstimateState, read_published

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from agent.reports.performance.report_contents import HOUR, Span
+from agent.clock import Span
+from agent.reports.performance.report_contents import HOUR
 from agent.reports.performance.report_figures import Hours, ReasonHours
 from agent.service.performance.published_estimates import EstimateState, PublishedEstimates
 

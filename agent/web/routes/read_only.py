@@ -1,7 +1,6 @@
 """This module handles the GET requests: the page, its live panels, the status, health and metrics."""
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST
 
 from agent.config import Config
 from agent.reports.status.overview import Overview
@@ -10,7 +9,6 @@ from agent.web import panels
 from agent.web.access.control import AccessControl
 from agent.web.edition import page_edition
 from agent.web.json_bodies import json_reply
-from agent.web.metrics import metrics_text
 from agent.web.render_cache import RenderCache
 from agent.web.trend.address import DEFAULT_SPAN, SPANS
 
@@ -57,6 +55,11 @@ class ReadOnlyRoutes:
         return web.Response(text="ok\n") if daemon == "running" else web.Response(text=f"{daemon}\n", status=503)
 
     async def _metrics(self, _: web.Request) -> web.Response:
+        # A gateway that nothing scrapes never imports these.
+        from prometheus_client import CONTENT_TYPE_LATEST
+
+        from agent.web.metrics import metrics_text
+
         text = await self._cache.get(metrics_text, overview=await self._overview())
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 

@@ -7,11 +7,11 @@ import msgspec
 from aiohttp import web
 
 from agent.child_process import start_child
+from agent.clock import Span
 from agent.config import Config
 from agent.config.serialising import pack_config
 from agent.errors import InputError, PlantgateError
 from agent.reports.documents import templates
-from agent.reports.performance.report_contents import Span
 from agent.service.performance import report_child
 from agent.service.performance.report_child import ReportOrder, ReportReply
 from agent.service.performance.report_span import choose_span, months_between
