@@ -15,6 +15,7 @@ import openpyxl
 import pytest
 
 from agent.doctor.library_trial import check_libraries
+from agent.models.kelm import tuning
 from agent.simulator.kiln import TARGET
 from tests.backtest.sample_files import plant_files, read
 from tests.daemon.rig import KILN_BUNDLE, install, kiln_gateway
@@ -80,7 +81,7 @@ def test_the_file_commands_work_without_avx2(tmp_path):
     elif FORCED_BLAS_ROUTINES == "Haswell":
         # Importing numpy then needs AVX, and tuning a model needs AVX2. So take a processor that has the first alone,
         # and too few results for a tuning.
-        processor, results = "Opteron_G5", 8
+        processor, results = "Opteron_G5", tuning.MIN_RESULTS - 1
     else:
         pytest.skip(f"OPENBLAS_CORETYPE forces the routines of {FORCED_BLAS_ROUTINES} on any processor")
     python = emulated_python(tmp_path, processor)
