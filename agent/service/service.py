@@ -14,8 +14,8 @@ from agent.config import Config
 from agent.engine.engine import Engine
 from agent.engine.jobs import Candidate, Job, JobKind
 from agent.engine.reasons import with_doubt
-from agent.errors import InputError, PlantgateError, printable
-from agent.records import Alarm, Estimate, LabResult, Reason, Scan
+from agent.errors import InputError, printable
+from agent.records import Alarm, Estimate, Reason, Scan
 from agent.service import pairing_backlog
 from agent.service.fault_recovery import FaultRecovery
 from agent.service.handlers.dispatch import answer
@@ -27,9 +27,8 @@ from agent.service.monitoring.old_results import is_about_old_result
 from agent.service.monitoring.reported_problems import Losses, ReportedProblems
 from agent.service.monitoring.status_monitor import StatusMonitor
 from agent.service.monitoring.suspect_inputs import SUSPECT, with_suspects
-from agent.service.requests import AddResults, CorrectResult, MarkResult, Reply, Request
-from agent.service.result_tags.analyser_drift import DRIFT_STATE, TAG_AUTHOR, AnalyserDrifts, is_from_analyser
-from agent.service.result_tags.result_tag_watcher import RESULT_TAG_STATE, ResultTagWatcher
+from agent.service.requests import CorrectResult, MarkResult, Reply, Request
+from agent.service.result_tags.tag_results import TagResults
 from agent.service.scan_recorder import ScanRecorder
 from agent.service.scheduled_backups import ScheduledBackups
 from agent.service.trends.input_summariser import InputSummariser
@@ -77,8 +76,7 @@ class Service:
             self._backups = ScheduledBackups()
             self._lab_inbox = LabInbox(config.plant.data_dir)
             self._lab_source_problems: dict[str, Reason | None] = {}
-            self._result_tags = ResultTagWatcher(config, store)
-            self._drifts = AnalyserDrifts(store)
+            self._tag_results = TagResults(self._writer, self._recovery)
             self._monitor = StatusMonitor(config, store)
             self._problems = ReportedProblems(store.load_state("losses", Losses) or {})
             self._lab_times = LabTimeChecker(store)
@@ -110,8 +108,8 @@ class Service:
         """Store what is waiting, close the store, and release its lock."""
         with self._lock, ExitStack() as cleanup:
             cleanup.callback(self._writer.close)
-            self._store_tag_results()
-            self.save_record(RESULT_TAG_STATE, self._result_tags.state)
+            self._tag_results.store_waiting(self.handle)
+            self._tag_results.save_state()
             if self._writer.has_new_pairings:
                 self._refresh_status()
             self._recovery.commit()
@@ -131,8 +129,7 @@ class Service:
     def add_scan(self, scan: Scan) -> None:
         """Record one scan of a source."""
         self._scans.record(self._writer, scan)
-        if self._writer.is_clock_set(scan.time):
-            self._result_tags.add_scan(scan)
+        self._tag_results.add_scan(scan)
 
     def advance(self, time: float) -> None:
         """Close the bins up to `time`, estimate each target, and check the alarms."""
@@ -155,8 +152,8 @@ class Service:
         commit_every = COMMIT_STATUS_EVERY if status_changed else COMMIT_EVERY
         if self._has_more_work or self._recovery.seconds_since_commit >= commit_every:
             self._commit_and_maintain()
-        self._store_tag_results()
-        self._measure_drifts()
+        self._tag_results.store_waiting(self.handle)
+        self._tag_results.measure_drifts()
         self._lab_inbox.poll(self.config, self.handle)
         checking_times = False
         with self._recovery.suppressing_faults():
@@ -226,7 +223,7 @@ class Service:
         if isinstance(request, CorrectResult | MarkResult):
             self._lab_inbox.clear_disagreements(request.id)
         if request.changes:
-            self._drifts.are_outdated = True
+            self._tag_results.outdate_drifts()
             self._revise_status()
             self._recovery.commit()
             self._has_more_work = True
@@ -236,13 +233,12 @@ class Service:
         """Change to a new config. If that fails, the present one stays."""
         if (config.plant.data_dir, config.simulation) != (self.config.plant.data_dir, self.config.simulation):
             raise InputError("plant.data_dir and [simulation] cannot change in a reload. Restart the daemon.")
-        self._store_tag_results()  # under the names that they were found by
+        self._tag_results.store_waiting(self.handle)  # under the names that they were found by
         with self._recovery.explaining_faults():
             self._writer.apply_config(config)
         self._has_more_work = True
         self._scans.apply_config(config)
-        self._result_tags.apply_config(config)
-        self._drifts.are_outdated = True
+        self._tag_results.follow_config()
         self._monitor.apply_config(config)
         # The routes and the page are opened afresh and failed jobs run again, if the new config still has them.
         for code in ("config_refused", "notify_down", "page_down", "job_failed"):
@@ -323,36 +319,6 @@ class Service:
         self._monitor.add_estimates(self._with_storage_note(estimates))
         self._refresh_status()
 
-    def _store_tag_results(self) -> None:
-        """Store the lab results that came on tags. They wait while the store cannot be written."""
-        while self._result_tags.waiting and self._recovery.is_storing:
-            result = self._result_tags.waiting[0]
-            # This goes into the same commit as the result, so that no restart finds the result again.
-            self.save_record(RESULT_TAG_STATE, self._result_tags.state)
-            try:
-                if not self._has_lab_result_for(result):
-                    self.handle(AddResults([self._drifts.correct(result, self.config)], TAG_AUTHOR, "tag"))
-            except PlantgateError as error:
-                if not self._recovery.is_storing:
-                    return
-                self._result_tags.record_refusal(result, str(error))
-            del self._result_tags.waiting[0]
-
-    def _has_lab_result_for(self, result: LabResult) -> bool:
-        """Tell whether the lab has a result for the instant of an analyser's, which must then not replace it."""
-        if not self.config.targets[result.target].has_analyser:
-            return False
-        row = self.with_writer(lambda writer: writer.store.result_at(result.target, result.sampled_at))
-        return row is not None and not is_from_analyser(row, self.config)
-
-    def _measure_drifts(self) -> None:
-        if self._drifts.are_outdated:
-            with self._recovery.suppressing_faults():
-                before = self._drifts.drifts
-                self._drifts.measure(self.config, self._writer.store, self._writer.time or self._writer.now())
-                if self._drifts.drifts != before:
-                    self.save_record(DRIFT_STATE, self._drifts.drifts)
-
     def _report_step_back(self, time: float) -> None:
         """Report a clock that has gone back, since the readings stored first hide those of the repeated span."""
         before = self._writer.time
@@ -384,9 +350,8 @@ class Service:
 
     def _refresh_status(self) -> None:
         """Look at every target again, update the alarms, and take a new snapshot."""
-        with self._recovery.suppressing_faults():
-            self._result_tags.forget_entered(self._writer.store, self._writer.time or -math.inf)
-        self.save_record(RESULT_TAG_STATE, self._result_tags.state)
+        self._tag_results.forget_entered()
+        self._tag_results.save_state()
         self._last_problems = self._current_problems()
         self._monitor.set_views(self._writer.view_targets())
         if self._writer.time is not None:  # alarms change only while the daemon runs
@@ -418,7 +383,7 @@ class Service:
         found += [self._recovery.why_not_stored(), *self._recovery.problems(), self._backups.problem]
         found += self._lab_inbox.problems
         found += [self._lab_source_problems.get(name) for name in self.config.lab.sources]
-        found += self._result_tags.problems
+        found += self._tag_results.problems
         if self._writer.time is not None:
             found += self._scans.problems(self.config, self._writer.time)
         found += [self._lab_times.reason_for(target, self.config) for target in self.config.targets]
