@@ -33,6 +33,11 @@ def shared_data(path):
     return SHARED / path
 
 
+def shared_records():
+    """Give the folder of each real plant's record, in the order of their names. The list is empty without the data."""
+    return sorted(path.parent for path in SHARED.glob("plants/*/lab.csv"))
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

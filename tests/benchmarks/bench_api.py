@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.bench_backtests import ONE_THREAD, seconds
-from tests.environment import PLANTGATE, SHARED
+from tests.environment import PLANTGATE, SHARED, shared_records
 
 FROM_FRAMES = """
 import os, sys
@@ -58,12 +58,12 @@ def measure(plant):
 
 def main(names):
     is_slow = is_import_slow()
-    if not (SHARED / "plants").exists():
+    if not shared_records():
         print("backtests skipped: they need ../shared/plants")
         return int(is_slow)
     rows = []
     print(f"{'record':18} {'command s':>10} {'API s':>8}  estimates")
-    for name in names or sorted(path.name for path in (SHARED / "plants").iterdir() if path.is_dir()):
+    for name in names or [plant.name for plant in shared_records()]:
         rows.append(measure(SHARED / "plants" / name))
         command, api, is_same = rows[-1]
         print(f"{name:18} {command:10.1f} {api:8.1f}  {'the same' if is_same else 'DIFFERENT'}", flush=True)

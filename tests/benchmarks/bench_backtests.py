@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tests.environment import PLANTGATE, SHARED
+from tests.environment import PLANTGATE, SHARED, shared_records
 
 MAX_TIME_RATIO = 3
 MAX_RBF_RATIO = 1.0
@@ -30,21 +30,20 @@ def seconds(*command):
 
 def rbf_ratio(plant, out):
     """Return the RBF network's RMSE over the best peer's, on the second half of the results."""
-    truths = pl.read_csv(plant / "lab.csv", infer_schema_length=None)["value"].to_numpy()
-    estimates = pl.read_csv(out / "estimates.csv", infer_schema_length=None)["rbf"].to_numpy()
-    errors = (estimates - truths)[len(truths) // 2 :]
+    rows = pl.read_csv(out / "estimates.csv", infer_schema_length=None)
+    errors = (rows["rbf"] - rows["lab"]).to_numpy()[len(rows) // 2 :]
     peers = json.loads((SHARED / "yardstick" / "peers.json").read_text())[plant.name]
     return np.sqrt(np.mean(errors**2)) / min(peers.values())
 
 
 def main():
-    if not (SHARED / "plants").exists():
+    if not shared_records():
         return print("skipped: needs ../shared/plants")
     ours = []
     peers = []
     rbf_ratios = []
     print(f"{'record':18} {'ours s':>8} {'peers s':>8} {'rbf ÷ best peer':>16}")
-    for plant in sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir()):
+    for plant in shared_records():
         files = "--process", plant / "process.csv", "--lab", plant / "lab.csv"
         with tempfile.TemporaryDirectory() as out:
             ours.append(seconds(*PLANTGATE, "backtest", *files, "--out", out))

@@ -12,7 +12,7 @@ from agent.backtest.record_loading import load_record
 from agent.backtest.replay import replay
 from agent.records import Readings
 from agent.tables.read_options import ReadOptions
-from tests.environment import SHARED
+from tests.environment import shared_records
 
 TARGET = 1.15
 
@@ -48,11 +48,11 @@ def main():
     parser.add_argument("--harsh", action="store_true", help="put the whole freeze in the scored part")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if not (SHARED / "plants").exists():
+    if not shared_records():
         return print("skipped: needs ../shared/plants")
     ratios = []
     print(f"{'record':18} {'clean':>8} {'spoiled':>8} {'ratio':>6} {'held when clean':>16}  frozen tag")
-    for plant in sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir()):
+    for plant in shared_records():
         record = load_record([plant / "process.csv"], [plant / "lab.csv"], ReadOptions())
         record = replace(record, results=record.results[: len(record.results) // 2]) if options.early else record
         truth, scored = np.array([result.value for result in record.results]), len(record.results) // 2

@@ -18,7 +18,7 @@ from agent.simulator.kiln import TAGS, Kiln
 from agent.simulator.playback import kiln_plant
 from tests.backtest.sample_files import write_kiln_files
 from tests.daemon.rig import START, plugged, simulated
-from tests.environment import ROOT, SHARED
+from tests.environment import ROOT, shared_records
 
 RELEASE = "fdc36d2"
 PROGRAM = [sys.executable, "-P", "-m", "agent"]  # without -P, the working folder's package would be run
@@ -98,7 +98,7 @@ def median_ratio(pairs):
 
 
 def backtests(release):
-    plants = sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir())
+    plants = shared_records()
     pairs = [paired(plant.name, "s", partial(backtest_seconds, plant=plant), release) for plant in plants]
     ours, theirs = map(sum, zip(*pairs, strict=True))
     return ours / theirs
@@ -114,7 +114,7 @@ def memory(release):
 
 def main():
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode or not (SHARED / "plants").exists():
+    if archive.returncode or not shared_records():
         return print("skipped: needs the git history and ../shared/plants")
     missed = False
     with TemporaryDirectory() as release:

@@ -19,7 +19,7 @@ from agent.backtest.record_loading import load_record
 from agent.backtest.replay import replay
 from agent.backtest.sister_files import SisterChoice, with_sister
 from agent.tables.read_options import ReadOptions
-from tests.environment import SHARED
+from tests.environment import shared_records
 
 RESULTS = 30
 MOST_OVER_MATURE = 1.2
@@ -81,10 +81,10 @@ def measure(plant, other_plant, parts, folder):
 
 
 def main():
-    if not (SHARED / "plants").exists():
+    if not shared_records():
         return print("skipped: needs ../shared/plants")
     parts = 4 if "--early" in sys.argv else 2
-    plants = sorted(path for path in (SHARED / "plants").iterdir() if path.is_dir())
+    plants = shared_records()
     rows = []
     print(f"{'record':18} {'cold/mature':>12} {'like/mature':>12} {'on all 30':>12} {'unlike/cold':>12}")
     for plant, other_plant in zip(plants, [*plants[1:], plants[0]], strict=True):

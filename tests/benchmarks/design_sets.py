@@ -15,7 +15,7 @@ from agent.models.rbf import designer
 from agent.models.rbf.design_problem import DesignProblem
 from agent.tables.read_options import ReadOptions
 from tests.benchmarks.bench_uci import SETS as UCI
-from tests.environment import SHARED
+from tests.environment import SHARED, shared_records
 from tests.models.kelm.plants import tabular_examples
 
 ROWS = 500
@@ -38,7 +38,7 @@ def friedman(random):
 
 
 FUNCTIONS = {"franke": franke, "friedman": friedman}
-PLANTS = sorted(path.parent.name for path in SHARED.glob("plants/*/lab.csv"))
+PLANTS = [plant.name for plant in shared_records()]
 NAMES = [*FUNCTIONS, *(UCI if (SHARED / "uci").exists() else ()), *PLANTS]
 
 

@@ -20,7 +20,7 @@ from agent.engine.history_replay import pair_history
 from agent.models.lab_bias import adaptive_lab_bias
 from agent.tables.read_options import ReadOptions
 from exporter.recipe import NETWORKS, Recipe
-from tests.environment import SHARED, plantgate
+from tests.environment import plantgate, shared_records
 
 SEEDS = (0, 1, 2)
 LONG_RECORD = 600  # lab results. Only records with more count in the blend's figure.
@@ -98,7 +98,7 @@ def blend(records, scratch):
 
 if __name__ == "__main__":
     part = {"six": six, "blend": blend}.get(sys.argv[-1])
-    folders = sorted(path.parent for path in SHARED.glob("plants/*/lab.csv"))
+    folders = shared_records()
     if not (part and folders):
         sys.exit(__doc__ if folders else "This needs the records in ../shared/plants.")
     with tempfile.TemporaryDirectory() as scratch:
